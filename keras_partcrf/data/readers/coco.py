@@ -1,0 +1,119 @@
+"""COCO keypoints JSON, with any skeleton."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_partcrf.data.pose_set import PoseSet
+from keras_partcrf.data.readers.files import numbers, reading
+from keras_partcrf.data.readers.joint_names import infer_skeleton, numbered_joints
+from keras_partcrf.data.readers.labels import Labels, extent_boxes, pose_set, where_flagged
+from keras_partcrf.data.readers.picture_files import locate
+from keras_partcrf.errors import InputError
+from keras_partcrf.skeleton import Skeleton
+
+_NO_BOX = (np.nan,) * 4
+
+
+def compact(entry: dict[str, Any]) -> dict[str, Any]:
+    """For the JSON parser: shrinks each annotation as it is read, to a fraction of the memory."""
+    entry.pop("segmentation", None)
+    points = entry.get("keypoints")
+    if "image_id" in entry and isinstance(points, list):
+        array = np.array(points) if {int, float}.issuperset(map(type, points)) else None
+        entry["keypoints"] = points if array is None else array
+    return entry
+
+
+def read(path: Path, content: dict[str, Any]) -> list[Labels]:
+    """Labels for each category that has keypoints, or nothing if none has."""
+    annotations: dict[Any, list[tuple[int, Any]]] = {}
+    for number, annotation in enumerate(content["annotations"], 1):
+        with reading(f"{path}, annotation {number}"):
+            annotations.setdefault(annotation.get("category_id"), []).append((number, annotation))
+    posed = {
+        key: rows
+        for key, rows in annotations.items()
+        if any(np.size(row.get("keypoints", ())) for _, row in rows if "keypoints" in row)
+    }
+    if not posed:
+        return []
+    pictures = _pictures(path, content["images"])
+    categories = {category["id"]: category for category in content.get("categories", [])}
+    labels = []
+    for key, rows in posed.items():
+        if key not in categories and len(categories) > (key is None):
+            raise InputError(f"{path}, annotation {rows[0][0]}: no category has id {key!r}")
+        category = categories.get(key) or next(iter(categories.values()), {})
+        with reading(f"{path}, category {category.get('name', key)!r}"):
+            skeleton = _skeleton(category, rows)
+        labels.append(Labels(_subjects(path, skeleton, category.get("id", 1), rows, pictures)))
+    return labels
+
+
+def _pictures(path: Path, images: list[dict[str, Any]]) -> dict[Any, str]:
+    names = {}
+    for number, image in enumerate(images, 1):
+        with reading(f"{path}, image {number}"):
+            name = image["file_name"].strip()
+            if names.setdefault(image["id"], name) != name:
+                raise InputError(f"id {image['id']!r} is also that of {names[image['id']]}")
+    return dict(zip(names, locate(path, list(names.values())), strict=True))
+
+
+def _skeleton(category: dict[str, Any], rows: list[tuple[int, Any]]) -> Skeleton:
+    joints = [str(name).strip() for name in category.get("keypoints") or ()] or numbered_joints(
+        max(np.size(row.get("keypoints", ())) for _, row in rows) // 3
+    )
+    limbs = np.array(category.get("skeleton") or [], int).reshape(-1, 2)
+    # COCO counts joints from 1, but some exporters count from 0.
+    limbs -= 0 not in limbs
+    if ((limbs < 0) | (limbs >= len(joints))).any():
+        raise InputError(f"`skeleton` refers to a joint beyond the {len(joints)} in `keypoints`")
+    return infer_skeleton(joints, limbs.tolist())
+
+
+def _subjects(
+    path: Path,
+    skeleton: Skeleton,
+    category_id: Any,
+    rows: list[tuple[int, Any]],
+    pictures: dict[Any, str],
+) -> PoseSet:
+    """A row for each annotation, then one without joints or box for each picture of nobody."""
+    seen, count = [], len(skeleton.joints)
+    total = len(rows) + len(pictures)
+    triples = np.zeros((total, count, 3), np.float32)
+    boxes, areas = np.full((total, 4), np.nan), np.full(total, np.nan)
+    crowds = np.zeros(total, bool)
+    for index, (number, row) in enumerate(rows):
+        with reading(f"{path}, annotation {number} (id {row.get('id')})"):
+            if row["image_id"] not in pictures:
+                raise InputError(f"no image has id {row['image_id']!r}")
+            seen.append(row["image_id"])
+            if row.get("keypoints") is not None and len(row["keypoints"]):
+                triples[index] = numbers(row["keypoints"], (count, 3), "keypoints")
+            boxes[index] = numbers(row.get("bbox") or _NO_BOX, (4,), "bbox")
+            areas[index] = row.get("area") or np.nan
+            crowds[index] = int(row.get("iscrowd") or 0)
+    occupied = set(seen)
+    image_ids = seen + [key for key in pictures if key not in occupied]
+    triples, boxes, areas, crowds = (x[: len(image_ids)] for x in (triples, boxes, areas, crowds))
+    keypoints = where_flagged(triples[..., :2], triples[..., 2] * ~crowds[:, None])
+    boxless = ~(np.isfinite(boxes).all(axis=1) & (boxes[:, 2:].min(axis=1) > 0))
+    if boxless.any():
+        boxes[boxless] = extent_boxes(keypoints)[boxless]
+    places = [f"{path.name}, annotation {number}" for number, _ in rows]
+    return pose_set(
+        skeleton,
+        [pictures[key] for key in image_ids],
+        keypoints,
+        boxes,
+        metric="ap" if set(skeleton.joints) == set(Skeleton.coco().joints) else None,
+        areas=areas,
+        image_ids=np.array(image_ids, object),
+        category_ids=np.full(len(image_ids), category_id, object),
+        crowds=crowds,
+        places=places + [path.name] * (len(image_ids) - len(rows)),
+    )

@@ -1,0 +1,135 @@
+"""Finding the pictures that labels name, and their sizes, without decoding them."""
+
+import os
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from keras_partcrf.errors import InputError
+
+MOST_PIXELS = 100_000_000
+_TOO_LARGE = f"has more than {MOST_PIXELS // 10**6} megapixels"
+_QUARTER_TURNS = (5, 6, 7, 8)
+_FAULTS_SHOWN = 20
+
+
+def fold(name: str) -> str:
+    """A file name as Windows and macOS compare it."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def split_name(written: str) -> tuple[str, str]:
+    """The folder and file name of a path from any system."""
+    folder, _, name = written.strip().replace("\\", "/").rpartition("/")
+    return folder, name
+
+
+def locate(label_file: Path, names: Sequence[str]) -> list[str]:
+    """The paths of the pictures that a label file names; where they should be, if missing."""
+    by_folder = defaultdict(dict[str, str])
+    for written in dict.fromkeys(names):
+        folder, name = split_name(written)
+        by_folder[folder][written] = name
+    roots = _roots(label_file.absolute())
+    paths = {}
+    for folder, files in by_folder.items():
+        parts = [part for part in folder.split("/") if part]
+        # Folders written on another machine match by their last parts. The very last may differ
+        # only if it is the only one, or frames of different videos would be taken for each other.
+        tails = [parts[start:] for start in range(len(parts) + (len(by_folder) == 1 or not parts))]
+        candidates = [root.joinpath(*tail) for tail in tails for root in roots]
+        if Path(folder).is_absolute():
+            candidates.insert(0, Path(folder))
+        home, listing = _first_holding(candidates, files.values())
+        home = home or label_file.absolute().parent / folder
+        prefix, exact = f"{home.resolve()}{os.sep}", set(listing)
+        folded = {fold(name): name for name in listing}
+        for written, name in files.items():
+            paths[written] = prefix + (name if name in exact else folded.get(fold(name), name))
+    return [paths[written] for written in names]
+
+
+def _roots(label_file: Path) -> list[Path]:
+    """The folders that pictures' names may start from, the likeliest first."""
+    folder = label_file.parent.resolve()
+    subsets = dict.fromkeys([label_file.stem, re.split(r"[_.-]", label_file.stem)[-1]])
+    inside = [form.format(x) for x in subsets for form in ("images/{}", "{}/images", "{}")]
+    roots = [base / x for base in (folder, folder.parent) for x in (*inside, "images", "")]
+    if folder.parent.name == "labeled-data":
+        roots.append(folder.parent.parent)
+    return [root for root in roots if root.is_dir()]
+
+
+def _first_holding(folders: list[Path], names: Iterable[str]) -> tuple[Path | None, list[str]]:
+    wanted = set(map(fold, names))
+    for folder in folders:
+        _, _, listing = next(os.walk(folder), ("", [], []))
+        if not wanted.isdisjoint(map(fold, listing)):
+            return folder, listing
+    return None, []
+
+
+@contextmanager
+def open_picture(path: str) -> Iterator[Image.Image]:
+    """A picture with only its header read. Any fault raises an InputError with just the cause."""
+    try:
+        with Image.open(path) as picture:
+            if picture.width * picture.height > MOST_PIXELS:
+                raise InputError(_TOO_LARGE)
+            yield picture
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError("is missing") from None
+    except Image.DecompressionBombError:
+        raise InputError(_TOO_LARGE) from None
+    except UnidentifiedImageError:
+        raise InputError("is not a picture" if Path(path).stat().st_size else "is empty") from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise InputError(f"cannot be read ({error})") from None
+
+
+def upright_size(picture: Image.Image) -> tuple[int, int]:
+    """Width and height after the EXIF rotation."""
+    # Asking a PNG for EXIF that its header lacks would decode all of it.
+    turned = "exif" in picture.info and (
+        picture.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+    )
+    return (picture.height, picture.width) if turned else picture.size
+
+
+@contextmanager
+def quiet_pillow() -> Iterator[None]:
+    """Silences Pillow's warnings of large pictures and odd metadata, which are judged here."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")
+        yield
+
+
+def picture_sizes(paths: Sequence[str]) -> tuple[np.ndarray, dict[str, str]]:
+    """Upright sizes [N, 2], NaN for the pictures that don't open, and the cause for each such."""
+    sizes: dict[str, tuple[float, float]] = dict.fromkeys(paths, (np.nan, np.nan))
+    faults = {}
+    with quiet_pillow():
+        for path in sizes:
+            try:
+                with open_picture(path) as picture:
+                    sizes[path] = upright_size(picture)
+            except InputError as error:
+                faults[path] = str(error)
+    return np.array([sizes[path] for path in paths], float).reshape(-1, 2), faults
+
+
+def unusable_pictures(faults: Sequence[str]) -> InputError:
+    lines = list(faults[:_FAULTS_SHOWN])
+    if len(faults) > len(lines):
+        lines.append(f"and {len(faults) - len(lines)} more")
+    count = "1 picture" if len(faults) == 1 else f"{len(faults)} pictures"
+    return InputError("\n  ".join([f"{count} cannot be used:", *lines]))
