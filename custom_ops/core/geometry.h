@@ -1,0 +1,65 @@
+// The shape of the permutohedral lattice.
+//
+// After a skew along the diagonal its vertices are the integer points, and its simplices are those
+// that cut each cube by the order of the fractional parts. Its D + 1 axes are the D unit vectors
+// and minus their sum.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "custom_ops/core/lattice.h"
+
+#ifdef __CUDACC__
+#define PARTCRF_SHARED __host__ __device__ __forceinline__
+#else
+#define PARTCRF_SHARED inline __attribute__((always_inline))
+#endif
+
+namespace partcrf {
+
+// A vertex is known by a 64-bit fingerprint that is linear in its coordinates, so that a move along
+// an axis is one addition whatever D is. Two of V vertices share one with odds of about V^2 / 2^65.
+using Key = uint64_t;
+
+PARTCRF_SHARED uint64_t Scramble(uint64_t bits) {
+  return (bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15u;
+}
+
+// The blur carries mass through vertices that no point touches. Up to this many features they are
+// added; beyond, they would outnumber the rest many times over.
+constexpr int kMaxCompletedDims = 3;
+
+struct Geometry {
+  int dims;
+  float scale;  // Gives splat, blur and slice together a variance of one.
+  float skew;
+  float gain;  // Gives the kernel the integral of exp(-|x|^2 / 2).
+  Key steps[kMaxDims + 1];
+
+  explicit Geometry(int num_features) : dims(num_features), steps() {
+    const double stretch = std::sqrt(dims + 1.0), cells = std::sqrt(2.0 / 3.0);
+    scale = static_cast<float>(cells);
+    skew = static_cast<float>((stretch - 1) / dims);
+    gain = static_cast<float>(std::pow(std::sqrt(2 * M_PI) * cells, dims) * stretch);
+    for (int axis = 0; axis < dims; ++axis) {
+      steps[axis] = Scramble(Scramble(Scramble(axis + 1)));
+      steps[dims] -= steps[axis];
+    }
+  }
+
+  // Calls extend(axis, from_points) for each widening that completes the lattice: add the two
+  // neighbours along `axis` of the points' own vertices, or else of all vertices so far. Mass
+  // spreads from the sources along the axes before the middle one and gathers into the queries
+  // along those after it, so the middle axis needs nothing.
+  template <typename Extend>
+  void Complete(Extend extend) const {
+    static_assert(kMaxCompletedDims <= 3, "more features need a second widening of the queries");
+    if (dims > kMaxCompletedDims) return;
+    const int middle = (dims + 1) / 2;
+    for (int axis = 0; axis < middle; ++axis) extend(axis, axis == 0);
+    if (dims > middle) extend(dims, true);
+  }
+};
+
+}  // namespace partcrf

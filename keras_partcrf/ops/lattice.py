@@ -1,0 +1,112 @@
+"""The permutohedral filter, and the lattice that several filters can share."""
+
+import tensorflow as tf
+from tensorflow.types.experimental import TensorLike
+
+from keras_partcrf.ops.library import load_library
+
+# A query that no source reaches has a total weight of zero, and its mean is taken to be zero.
+_LEAST_TOTAL_WEIGHT = 1e-9
+
+
+def permutohedral_filter(
+    values: TensorLike,
+    features: TensorLike,
+    queries: TensorLike | None = None,
+    normalize: bool = False,
+) -> tf.Tensor:
+    """Approximates `out_i = sum_j exp(-|q_i - f_j|^2 / 2) v_j` in time linear in the points.
+
+    Differentiable in values, features and queries. Inputs of any real type become float32.
+
+    Args:
+        values: [B, N, C].
+        features: [B, N, D], with D from 1 to 16, each divided by its standard deviation.
+        queries: [B, M, D], where to read the result. By default, at the features.
+        normalize: Divide by the sum of the weights, which gives a weighted mean.
+
+    Returns:
+        [B, M, C].
+
+    Raises:
+        tf.errors.InvalidArgumentError: Shapes disagree, or a feature is not finite or is
+            beyond 1e5.
+    """
+    return Lattice(features, queries).filter(values, normalize)
+
+
+class Lattice:
+    """The lattices of B sets of points, built once for any number of filters and their gradients.
+
+    It holds plain tensors and never changes, so it works in `tf.function` and SavedModels and from
+    many threads. The arguments are those of `permutohedral_filter`.
+
+    Example:
+        lattice = Lattice(features)
+        for _ in range(iterations):
+            beliefs = tf.nn.softmax(logits + lattice.filter(beliefs, normalize=True))
+    """
+
+    def __init__(self, features: TensorLike, queries: TensorLike | None = None) -> None:
+        points = [_cast(features)] if queries is None else [_cast(features), _cast(queries)]
+        self._raw_ops = load_library()
+        corners, barycentric, neighbours, offsets = self._raw_ops.partcrf_build(points)
+        self.tensors: tuple[tf.Tensor, ...] = (
+            corners[0],
+            barycentric[0],
+            corners[-1],
+            barycentric[-1],
+            neighbours,
+            offsets,
+        )
+
+    def filter(self, values: TensorLike, normalize: bool = False) -> tf.Tensor:
+        """Filters values [B, N, C] into [B, M, C], as `permutohedral_filter` does."""
+        values = _cast(values)
+        filtered = self._raw_ops.partcrf_filter(values, *self.tensors, reverse=False)
+        if not normalize:
+            return filtered
+        total_weight = self.filter(tf.ones_like(self.tensors[1][:, :, :1]))
+        return filtered / tf.maximum(total_weight, _LEAST_TOTAL_WEIGHT)
+
+    def filter_pairs(
+        self,
+        values: TensorLike,
+        sources: TensorLike,
+        targets: TensorLike,
+        weights: TensorLike,
+        num_targets: int | tf.Tensor,
+    ) -> tf.Tensor:
+        """Passes a message along each of B pairs, and sums the messages at their targets.
+
+        Lattice b filters `values[sources[b]]`, and `weights[b]` times the result is added to
+        `out[targets[b]]`. That is a gather, a filter and a segment sum, without their B copies of
+        the maps. Differentiable in values, weights, features and queries.
+
+        Args:
+            values: [S, N, C].
+            sources: [B] integers below S.
+            targets: [B] integers below `num_targets`.
+            weights: [B].
+            num_targets: The rows of the result. One that no pair targets is zero.
+
+        Returns:
+            [num_targets, M, C].
+        """
+        summed = self._raw_ops.partcrf_filter_pairs(
+            _cast(values),
+            *self.tensors,
+            _cast(sources, tf.int32),
+            _cast(targets, tf.int32),
+            _cast(weights),
+            _cast(num_targets, tf.int32),
+            reverse=False,
+        )
+        summed.set_shape([tf.get_static_value(num_targets), None, None])
+        return summed
+
+
+def _cast(array: TensorLike, dtype: tf.DType = tf.float32) -> tf.Tensor:
+    if isinstance(array, tf.Tensor) and array.dtype is dtype:
+        return array  # On a small picture, tf.cast takes as long as the filter.
+    return tf.cast(tf.convert_to_tensor(array), dtype)

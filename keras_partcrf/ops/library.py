@@ -1,0 +1,72 @@
+"""Loads the compiled op on first use."""
+
+import ctypes
+import functools
+import threading
+import warnings
+from pathlib import Path
+from types import ModuleType
+
+import tensorflow as tf
+
+CPU_LIBRARY = Path(__file__).with_name("libpartcrf.so")
+GPU_LIBRARY = Path(__file__).with_name("libpartcrf_gpu.so")
+
+_REBUILD = (
+    "With make and a C++17 compiler installed, run `pip install --no-build-isolation .` in the "
+    "source folder (with -e for an editable install)."
+)
+_loading = threading.Lock()
+
+
+def load_library() -> ModuleType:
+    """Registers the ops with TensorFlow and returns their raw wrappers.
+
+    Filtering calls this by itself. Call it before `tf.saved_model.load` of a model on the lattice.
+
+    Raises:
+        ImportError: The library is missing or doesn't suit this machine.
+    """
+    # TensorFlow hands the wrappers only to the first call that loads a library.
+    with _loading:
+        return _load_once()
+
+
+def set_threads(count: int) -> None:
+    """Sets the op's CPU threads, which at first follow TensorFlow's intra-op setting.
+
+    Zero means `TF_NUM_INTRAOP_THREADS`, or else every core. Results don't depend on the count.
+    """
+    if count < 0:
+        raise ValueError(f"`count` must not be negative, received {count}")
+    load_library()
+    _pass_threads(count)
+
+
+def _pass_threads(count: int) -> None:
+    ctypes.CDLL(str(CPU_LIBRARY)).PartcrfSetThreads(count)
+
+
+@functools.cache
+def _load_once() -> ModuleType:
+    raw_ops = open_library(CPU_LIBRARY)
+    _pass_threads(tf.config.threading.get_intra_op_parallelism_threads())
+    if GPU_LIBRARY.exists() and tf.config.list_physical_devices("GPU"):
+        try:
+            open_library(GPU_LIBRARY)
+        except ImportError as error:
+            warnings.warn(f"The op will run on the CPU. {error}", stacklevel=1)
+    return raw_ops
+
+
+def open_library(path: Path) -> ModuleType:
+    """Loads one library, or raises an `ImportError` that names the cause and the cure."""
+    if not path.exists():
+        raise ImportError(f"The permutohedral op is not compiled: {path} is missing. {_REBUILD}")
+    try:
+        return tf.load_op_library(str(path))
+    except tf.errors.OpError as error:
+        raise ImportError(
+            f"The permutohedral op does not load into TensorFlow {tf.__version__}: it is damaged, "
+            f"or was built for another system or TensorFlow ({error.message}). {_REBUILD}"
+        ) from error
