@@ -1,0 +1,21 @@
+"""Reads labelled poses, and feeds them to `model.fit`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from keras_partcrf.data.augmentation import Augmentation
+from keras_partcrf.data.loading import load
+from keras_partcrf.data.pose_set import PoseSet
+from keras_partcrf.data.splits import hold_out
+
+if TYPE_CHECKING:
+    from keras_partcrf.data.pipeline import batches
+
+__all__ = ["Augmentation", "PoseSet", "batches", "hold_out", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    # Reading labels needs no TensorFlow, so the pipeline loads on first use.
+    if name == "batches":
+        return importlib.import_module(f"{__name__}.pipeline").batches
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,39 @@
+"""Layers, targets, decoding, the loss and the metric. Each works alone in any Keras model."""
+
+from keras_partcrf.layers.centre_map import CentreMap
+from keras_partcrf.layers.crf import (
+    AppearanceKernel,
+    DisplacementKernel,
+    MeanFieldPartCRF,
+    PositionKernel,
+)
+from keras_partcrf.layers.decoding import decode_heatmaps
+from keras_partcrf.layers.heatmap_head import HeatmapHead
+from keras_partcrf.layers.heatmap_loss import HeatmapLoss
+from keras_partcrf.layers.keypoints import Keypoints
+from keras_partcrf.layers.patch_embedding import PatchEmbedding
+from keras_partcrf.layers.pck import PCK
+from keras_partcrf.layers.prelu_conv import PReLUConv
+from keras_partcrf.layers.sub_pixel import SubPixel
+from keras_partcrf.layers.targets import MASKED, heatmap_targets, part_gaussians
+from keras_partcrf.layers.transformer_block import TransformerBlock
+
+__all__ = [
+    "MASKED",
+    "PCK",
+    "AppearanceKernel",
+    "CentreMap",
+    "DisplacementKernel",
+    "HeatmapHead",
+    "HeatmapLoss",
+    "Keypoints",
+    "MeanFieldPartCRF",
+    "PReLUConv",
+    "PatchEmbedding",
+    "PositionKernel",
+    "SubPixel",
+    "TransformerBlock",
+    "decode_heatmaps",
+    "heatmap_targets",
+    "part_gaussians",
+]

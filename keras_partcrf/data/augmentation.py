@@ -1,0 +1,27 @@
+"""How training crops vary."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """The ranges from which each training crop is drawn, uniformly.
+
+    Attributes:
+        scale: The least and the greatest magnification.
+        rotation: Degrees, either way.
+        shift: How far the centre moves, as a share of the crop's side.
+        mirror: Whether half the crops are mirrored. Never for a skeleton with no symmetries.
+        colour: How far brightness, contrast and saturation vary, as a share.
+        lighting: The strength of the RGB jitter of Krizhevsky et al. (2012), who used 0.1.
+    """
+
+    scale: tuple[float, float] = (0.7, 1.3)
+    rotation: float = 35.0
+    shift: float = 0.06
+    mirror: bool = True
+    colour: float = 0.25
+    lighting: float = 0.1
+
+
+NO_AUGMENTATION = Augmentation((1.0, 1.0), 0.0, 0.0, False, 0.0, 0.0)

@@ -1,0 +1,119 @@
+"""Square crops of a picture, and the maps between their pixels and the picture's.
+
+A crop is a [2, 3] matrix that takes the crop's pixels to the picture's.
+"""
+
+import math
+
+import tensorflow as tf
+
+from keras_partcrf.geometry import CROP_MARGIN, Tensor, box_centre
+
+# Past these, sampling a picture directly would alias, or copy more pixels than the crop needs.
+_LONGEST_DIRECT_STEP = 2.0
+_MOST_DIRECT_PIXELS = 2**19
+
+
+def crop_side(boxes: Tensor) -> Tensor:
+    return CROP_MARGIN * tf.maximum(tf.reduce_max(boxes[..., 2:], axis=-1), 1.0)
+
+
+def crop_matrices(
+    boxes: Tensor, size: int, zoom: Tensor = 1.0, angle: Tensor = 0.0, mirrored: Tensor = False
+) -> Tensor:
+    """[B, 2, 3] crops of `size` pixels around [B, 4] boxes. `angle` is in radians."""
+    step = crop_side(boxes) / size / zoom
+    cos, sin = step * tf.cos(angle), step * tf.sin(angle)
+    flip = tf.where(mirrored, -1.0, 1.0)
+    linear = tf.reshape(tf.stack([cos * flip, -sin, sin * flip, cos], axis=-1), (-1, 2, 2))
+    origin = box_centre(boxes) - tf.reduce_sum(linear, axis=-1) * (size - 1) / 2
+    return tf.concat([linear, origin[..., None]], axis=-1)
+
+
+def to_picture(points: Tensor, matrices: Tensor) -> Tensor:
+    """[B, N, 2] points of B crops, in their pictures' pixels."""
+    return tf.matmul(points, matrices[..., :2], transpose_b=True) + matrices[:, None, :, 2]
+
+
+def to_crop(points: Tensor, matrices: Tensor) -> Tensor:
+    """The inverse of `to_picture`."""
+    linear = matrices[..., :2]
+    squared_step = tf.reduce_sum(tf.square(linear[:, :1]), axis=-1, keepdims=True)
+    return tf.matmul(points - matrices[:, None, :, 2], linear) / squared_step
+
+
+def upright_crop(picture: Tensor, matrix: Tensor, size: int) -> Tensor:
+    """A crop that is neither turned nor mirrored: float32, antialiased, black past the edges."""
+    step, origin = matrix[0, 0], matrix[::-1, 2]
+    shape = tf.cast(tf.shape(picture)[:2], tf.float32)
+    # Resizing costs by the input's width, so it gets only the window that it will read.
+    start = tf.clip_by_value(tf.floor(origin - step - 1), 0.0, shape - 1)
+    stop = tf.clip_by_value(tf.math.ceil(origin + step * size + 2), start + 1, shape)
+    (top, left), (bottom, right) = (tf.unstack(tf.cast(x, tf.int32)) for x in (start, stop))
+    crop = tf.raw_ops.ScaleAndTranslate(
+        images=picture[None, top:bottom, left:right],
+        size=[size, size],
+        scale=tf.fill([2], 1 / step),
+        translation=0.5 - (origin - start + 0.5) / step,
+        kernel_type="triangle",
+    )
+    return tf.ensure_shape(crop[0], (size, size, 3))
+
+
+def augmented_crop(picture: Tensor, matrix: Tensor, colours: Tensor, size: int) -> Tensor:
+    """Any crop, its pixels passed through a [3, 4] affine map of `colours` and packed as int32."""
+    step = tf.norm(matrix[0, :2])
+    picture, matrix = tf.cond(
+        (step > _LONGEST_DIRECT_STEP) | (tf.size(picture) > 3 * _MOST_DIRECT_PIXELS),
+        lambda: _surroundings(picture, matrix, step, size),
+        lambda: (picture, matrix),
+    )
+    # XLA compiles once for each length, so lengths are rounded up to a few powers of two.
+    length = tf.size(picture)
+    lengths = tf.constant([3 * 2**power for power in range(15, 30)])
+    padding = tf.reduce_min(tf.where(lengths >= length, lengths, lengths[-1])) - length
+    flat = tf.concat([tf.reshape(picture, [-1]), tf.zeros([padding], tf.uint8)], axis=0)
+    return _sample(flat, tf.shape(picture), matrix, colours, size)
+
+
+def _surroundings(picture: Tensor, matrix: Tensor, step: Tensor, size: int) -> tuple[Tensor, ...]:
+    """An upright window, at the crop's own resolution, that holds the crop at any angle."""
+    side = math.ceil(size * math.sqrt(2)) + 2
+    centre = to_picture(tf.fill((1, 1, 2), (size - 1) / 2), matrix[None])[0, 0]
+    origin = (centre - step * (side - 1) / 2)[:, None]
+    window = upright_crop(picture, tf.concat([step * tf.eye(2), origin], axis=1), side)
+    return tf.cast(window + 0.5, tf.uint8), (matrix - origin * [0.0, 0.0, 1.0]) / step
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _sample(flat: Tensor, shape: Tensor, matrix: Tensor, colours: Tensor, size: int) -> Tensor:
+    """Bilinear sampling and the colour map in one loop, several times quicker than stock ops."""
+    cells = tf.range(size, dtype=tf.float32)
+    x, y = (row[0] * cells + row[1] * cells[:, None] + row[2] for row in tf.unstack(matrix))
+    height, width = shape[0], shape[1]
+    sums = [0.0] * 4
+    for row, row_weight in _neighbours(y, height):
+        for column, column_weight in _neighbours(x, width):
+            weight, first = row_weight * column_weight, 3 * (row * width + column)
+            pixel = [tf.cast(tf.gather(flat, first + channel), tf.float32) for channel in range(3)]
+            sums = [total + weight * x for total, x in zip(sums, [*pixel, 1.0], strict=True)]
+    packed = 0
+    for channel in range(3):
+        value = sum(colours[channel, k] * sums[k] for k in range(4))
+        packed += tf.cast(tf.clip_by_value(value + 0.5, 0.0, 255.0), tf.int32) * 256**channel
+    return packed
+
+
+def _neighbours(position: Tensor, count: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """The pixels on either side of a position, with weights that are 0 outside the picture."""
+    below = tf.floor(position)
+    share, index = position - below, tf.cast(below, tf.int32)
+    return [
+        (tf.clip_by_value(i, 0, count - 1), tf.where((i >= 0) & (i < count), weight, 0.0))
+        for i, weight in ((index, 1 - share), (index + 1, share))
+    ]
+
+
+def unpack_pixels(packed: Tensor) -> Tensor:
+    """The int32 pixels that `augmented_crop` gives, as [..., 3] uint8."""
+    return tf.bitcast(packed, tf.uint8)[..., :3]

@@ -1,0 +1,48 @@
+"""Draws the geometry and the colours of a batch of crops from an `Augmentation`."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from keras_partcrf.data.augmentation import Augmentation
+from keras_partcrf.data.cropping import crop_matrices, crop_side
+from keras_partcrf.geometry import Tensor
+
+_LUMA = np.float32([0.299, 0.587, 0.114])
+# The principal axes of ImageNet's colours (rows), each times its variance, in 8-bit levels.
+_LIGHTING = 255 * np.float32(
+    np.array([[0.2175], [0.0188], [0.0045]])
+    * [[-0.5675, -0.5808, -0.5836], [0.7192, -0.0045, -0.6948], [0.4009, -0.8140, 0.4203]]
+)
+
+
+class Jitter(NamedTuple):
+    matrices: Tensor
+    mirrored: Tensor
+    colours: Tensor
+
+
+def draw_jitter(boxes: Tensor, size: int, ranges: Augmentation, seed: Tensor) -> Jitter:
+    """Crops around [B, 4] boxes. The same seed, a pair of integers, gives the same crops."""
+    count = tf.shape(boxes)[0]
+    draws = tf.random.stateless_uniform((count, 8), seed, -1.0, 1.0)
+    scale, turn, flip, brightness, contrast, saturation = tf.unstack(draws[:, 2:], axis=1)
+    shift = draws[:, :2] * ranges.shift * crop_side(boxes)[:, None]
+    low, high = ranges.scale
+    mirrored = (flip > 0) & ranges.mirror
+    matrices = crop_matrices(
+        boxes + tf.pad(shift, ((0, 0), (0, 2))),
+        size,
+        zoom=low + (high - low) * (scale + 1) / 2,
+        angle=turn * math.radians(ranges.rotation),
+        mirrored=mirrored,
+    )
+    brightness, contrast, saturation = (
+        1 + ranges.colour * draw[:, None, None] for draw in (brightness, contrast, saturation)
+    )
+    linear = brightness * contrast * (saturation * tf.eye(3) + (1 - saturation) * _LUMA)
+    lighting = tf.random.stateless_normal((count, 3), ~seed, stddev=ranges.lighting) @ _LIGHTING
+    offset = 128 * brightness * (1 - contrast) + lighting[..., None]
+    return Jitter(matrices, mirrored, tf.concat([linear, offset], axis=-1))

@@ -1,0 +1,1 @@
+"""Pictures of poses, of training samples, of results and of the CRF."""

@@ -1,0 +1,39 @@
+"""From heatmaps back to points."""
+
+import numpy as np
+from keras import ops
+
+from keras_partcrf.geometry import Tensor
+
+_WINDOW = np.int32([-1, 0, 1])
+
+
+def decode_heatmaps(heatmaps: Tensor) -> tuple[Tensor, Tensor]:
+    """Each map's peak: [B, H, W, P] to x and y in cells, [B, P, 2], and its height, [B, P].
+
+    A Gaussian's logarithm is a parabola, so three cells an axis place the peak exactly.
+    """
+    height, width, parts = heatmaps.shape[1:]
+    cells = ops.reshape(ops.cast(heatmaps, "float32"), (-1, height * width, parts))
+    cells = ops.transpose(cells, (0, 2, 1))
+    peak = ops.cast(ops.argmax(cells, axis=-1), "int32")
+    peak_y = peak // width
+    peak_x = peak - peak_y * width
+    x, y = ops.clip(peak_x, 1, width - 2), ops.clip(peak_y, 1, height - 2)
+    around = (y * width + x)[..., None] + (_WINDOW[:, None] * width + _WINDOW).ravel()
+    window = ops.reshape(ops.take_along_axis(cells, around, axis=-1), (-1, parts, 3, 3))
+    window = ops.maximum(window, 1e-12)
+    points = [
+        _vertex(ops.sum(window, axis=-2), x, peak_x),
+        _vertex(ops.sum(window, axis=-1), y, peak_y),
+    ]
+    return ops.stack(points, axis=-1), ops.clip(ops.max(cells, axis=-1), 0.0, 1.0)
+
+
+def _vertex(profile: Tensor, middle: Tensor, peak: Tensor) -> Tensor:
+    """The top of the parabola through a 3-cell profile's logarithm, kept near the peak cell."""
+    before, centre, after = ops.unstack(ops.log(profile), 3, axis=-1)
+    curvature = ops.maximum(2 * centre - before - after, 1e-6)
+    vertex = ops.cast(middle, "float32") + (after - before) / (2 * curvature)
+    peak = ops.cast(peak, "float32")
+    return ops.minimum(ops.maximum(vertex, peak - 0.75), peak + 0.75)

@@ -1,0 +1,20 @@
+"""Pose models: plain Keras models that take `compile`, `fit`, `save` and `load_model`."""
+
+from keras_partcrf.models.building import build, crf_of
+from keras_partcrf.models.files import load
+from keras_partcrf.models.optimizer import FineTuningAdam
+from keras_partcrf.models.presets import PRESETS, Preset, preset
+from keras_partcrf.models.variants import adapt, set_precision, without_crf
+
+__all__ = [
+    "PRESETS",
+    "FineTuningAdam",
+    "Preset",
+    "adapt",
+    "build",
+    "crf_of",
+    "load",
+    "preset",
+    "set_precision",
+    "without_crf",
+]

@@ -1,0 +1,129 @@
+"""Named architectures, each with the recipe that trains it."""
+
+import dataclasses
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from keras_partcrf.data.augmentation import Augmentation
+from keras_partcrf.errors import InputError
+
+PAPER_TRUNK = "paper"
+CPM_TRUNK = "cpm"
+
+
+@dataclass(frozen=True)
+class Preset:
+    """The defaults are those of `base`. `docs/training.md` describes each field."""
+
+    trunk: str = "facebook/dinov2-small"
+    trunk_depth: int | None = None
+    frozen_blocks: int = 6
+    crop_size: int = 168
+
+    stages: tuple[str, ...] = ("JR", "JR")
+    width: int = 96
+    stage_kernels: tuple[int, ...] = (3, 3)
+    cascaded: bool = True
+    crf: Literal["spectral", "lattice", "none"] = "spectral"
+
+    error: Literal["cross_entropy", "squared"] = "cross_entropy"
+    intermediate_losses: bool = True
+    joint_weights: tuple[float, ...] = (2, 4)
+    weight_decay: float = 0.0
+    learning_rate: float = 1.5e-3
+    trunk_rate: float = 0.1
+    warmup_steps: int = 100
+    linear_decay: bool = True
+    batch_size: int = 16
+    crf_start: float = 0.7
+    augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
+
+    def __post_init__(self) -> None:
+        for name in "crop_size", "width", "batch_size", "learning_rate":
+            if not getattr(self, name) > 0:
+                raise InputError(f"`{name}` must be above 0. Received: {getattr(self, name)}")
+        if not 0 <= self.crf_start < 1:
+            raise InputError(f"`crf_start` must be in [0, 1). Received: {self.crf_start}")
+        if self.crf not in ("spectral", "lattice", "none"):
+            raise InputError(f"`crf` must be spectral, lattice or none. Received: {self.crf!r}")
+        if not self.stages or "J" not in self.stages[-1]:
+            raise InputError(f"The last stage must predict joints (J). Received: {self.stages}")
+        if len(self.joint_weights) != len(self.stages):
+            raise InputError(
+                f"`joint_weights` needs a weight for each of the {len(self.stages)} stages. "
+                f"Received: {self.joint_weights}"
+            )
+
+
+_SECTION_4 = Preset(
+    trunk=PAPER_TRUNK,
+    crop_size=256,
+    width=128,
+    stage_kernels=(7, 7, 7, 1),
+    crf="none",
+    error="squared",
+    weight_decay=5e-4,
+    learning_rate=1e-5,
+    trunk_rate=1.0,
+    warmup_steps=0,
+    linear_decay=False,
+    batch_size=10,
+    crf_start=0.5,
+    augmentation=Augmentation(scale=(0.5, 1.5), rotation=45.0, shift=0.0, colour=0.0),
+)
+
+
+def _row(stages: list[str], weighted: bool = False, **changes: Any) -> Preset:
+    weights = (1, 2, 3, 12, 24, 48)[: len(stages)] if weighted else (1,) * len(stages)
+    return replace(_SECTION_4, stages=tuple(stages), joint_weights=weights, **changes)
+
+
+TABLE_1 = {
+    "A1": _row(["J"]),
+    "B1": _row(4 * ["J"], cascaded=False, intermediate_losses=False),
+    "B2": _row(4 * ["J"], intermediate_losses=False),
+    "B3": _row(4 * ["J"]),
+    "C1": _row(["J", "JR", "JRB", "JRB"]),
+    "C2": _row(["J", "JR", "JRB", "JRB"], weighted=True),
+    "D1": _row(4 * ["JR"], weighted=True),
+    "E1": _row(4 * ["JRB"], weighted=True),
+    "F1": _row(5 * ["JR"], weighted=True),
+    "G1": _row(6 * ["JR"], weighted=True),
+    "F1+SM": _row(5 * ["JR"], weighted=True, crf="lattice"),
+}
+
+PRESETS = {
+    "base": Preset(),
+    "fast": Preset(
+        trunk="timm/resnet18.a1_in1k",
+        trunk_depth=3,
+        frozen_blocks=0,
+        crop_size=160,
+        width=64,
+        learning_rate=2e-3,
+        trunk_rate=1.0,
+        batch_size=24,
+    ),
+    "paper": TABLE_1["F1+SM"],
+    "cpm": _row(
+        6 * ["J"], trunk=CPM_TRUNK, crop_size=368, learning_rate=1e-4, weight_decay=0.0
+    ),
+    **TABLE_1,
+}
+
+
+def preset(name: str | Preset = "base", whole_pictures: bool = False, **changes: Any) -> Preset:
+    """A preset by name, with any of its fields changed."""
+    by_name = {key.lower(): value for key, value in PRESETS.items()}
+    if isinstance(name, str) and name.lower() not in by_name:
+        raise InputError(f"There is no preset {name!r}. Choose from: {', '.join(PRESETS)}")
+    chosen = by_name[name.lower()] if isinstance(name, str) else name
+    fields = [field.name for field in dataclasses.fields(Preset)]
+    if unknown := [key for key in changes if key not in fields]:
+        raise InputError(f"A preset has no {unknown[0]!r}. It has: {', '.join(fields)}")
+    if whole_pictures and name in ("base", "fast"):
+        # A whole frame shows its subject smaller than a crop does, and from a steadier camera.
+        chosen = replace(chosen, crop_size=224, augmentation=Augmentation((0.85, 1.15), 15.0))
+    if "stages" in changes and len(changes["stages"]) != len(chosen.stages):
+        changes.setdefault("joint_weights", (chosen.joint_weights[-1],) * len(changes["stages"]))
+    return replace(chosen, **changes)

@@ -1,0 +1,47 @@
+"""The shared features of the cascade: the paper's, from scratch, or a pretrained network's."""
+
+import keras
+
+from keras_partcrf.errors import InputError
+from keras_partcrf.geometry import Tensor
+from keras_partcrf.layers import PReLUConv
+from keras_partcrf.models.presets import PAPER_TRUNK, Preset
+from keras_partcrf.models.trunks.dinov2 import dinov2
+from keras_partcrf.models.trunks.pretrained import read_pretrained
+from keras_partcrf.models.trunks.resnet import resnet
+
+_IMAGENET_MEAN = (123.675, 116.28, 103.53)
+_IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
+
+
+def trunk(images: Tensor, preset: Preset) -> tuple[Tensor, int]:
+    """Features of 0 to 255 RGB images, and how many times finer the heatmaps should be."""
+    images = keras.layers.Rescaling(
+        [1 / deviation for deviation in _IMAGENET_DEVIATION],
+        [-mean / deviation for mean, deviation in zip(_IMAGENET_MEAN, _IMAGENET_DEVIATION, strict=True)],
+        name="normalize",
+    )(images)
+    if preset.trunk == PAPER_TRUNK:
+        return _paper(images, preset), 1
+    config, weights = read_pretrained(preset.trunk)
+    try:
+        if config.get("model_type") == "dinov2":
+            return dinov2(images, preset, config, weights), 2
+        if config.get("architecture") in ("resnet18", "resnet34", "resnet50", "resnet101"):
+            return resnet(images, preset, weights), 2
+    except KeyError as error:
+        raise InputError(f"{preset.trunk}: the trunk's files lack {error}") from None
+    raise InputError(f"{preset.trunk}: a trunk must be a DINOv2 (transformers) or a ResNet (timm)")
+
+
+def _paper(features: Tensor, preset: Preset) -> Tensor:
+    """Section 3.3: convolutions with PReLU, and only two poolings."""
+    if preset.crop_size % 4:
+        raise InputError(f"`crop_size` must be a multiple of 4. Received: {preset.crop_size}")
+    for level, widths in enumerate([(0.5, 0.5), (1, 1), (2, 2, 1)], 1):
+        if level > 1:
+            features = keras.layers.MaxPooling2D(name=f"trunk_pool{level - 1}")(features)
+        for index, share in enumerate(widths, 1):
+            filters, name = round(share * preset.width), f"trunk_conv{level}_{index}"
+            features = PReLUConv(filters, 3, preset.weight_decay, name=name)(features)
+    return features

@@ -1,0 +1,86 @@
+"""Models made from another model."""
+
+from dataclasses import replace
+
+import keras
+import numpy as np
+
+from keras_partcrf.data import Augmentation, PoseSet
+from keras_partcrf.layers import HeatmapHead, HeatmapLoss, Keypoints, MeanFieldPartCRF
+from keras_partcrf.models.building import assemble, initialize_crf
+from keras_partcrf.spec import CRF, PoseSpec
+
+
+def without_crf(model: keras.Model) -> keras.Model:
+    """The detector alone, sharing the model's weights and optimiser.
+
+    Fit this first and the model itself after, to add the CRF from a chosen point on.
+    """
+    spec = PoseSpec.of(model)
+    spec = replace(spec, outputs=tuple(x for x in spec.outputs if x.name != CRF))
+    if not model.optimizer.built:
+        # Otherwise the detector's first step would build it with no room for the CRF.
+        model.optimizer.build(model.trainable_variables)
+    return assemble(model.input, model.output, spec, model.loss, model.optimizer)
+
+
+def adapt(
+    model: keras.Model, poses: PoseSet, augmentation: Augmentation | None = None
+) -> keras.Model:
+    """A copy of a trained model for the skeleton of `poses`, compiled for fine-tuning.
+
+    Each weight is kept where it still fits. A part keeps its detector if the old skeleton has a
+    part of that name. The CRF starts anew if the parts differ.
+    """
+    old = PoseSpec.of(model)
+    spec = replace(old, skeleton=poses.skeleton, whole_pictures=poses.whole_pictures)
+    parts = {x.name: (x.parts(old.skeleton), x.parts(spec.skeleton)) for x in spec.outputs}
+    same_parts = all(before == after for before, after in parts.values())
+
+    def clone(layer: keras.Layer) -> keras.Layer:
+        config = layer.get_config()
+        if isinstance(layer, Keypoints):
+            return Keypoints(spec)
+        if isinstance(layer, HeatmapHead) and layer.name in parts:
+            config["filters"] = len(parts[layer.name][1])
+        if isinstance(layer, MeanFieldPartCRF) and not same_parts:
+            config["kept_pairs"] = None
+        return type(layer).from_config(config)
+
+    copy = keras.models.clone_model(model, clone_function=clone)
+    for source in model.layers:
+        if not source.weights or (source.name == CRF and not same_parts):
+            continue
+        by_name = parts.get(source.name) if isinstance(source, HeatmapHead) else None
+        for trained, fresh in zip(source.weights, copy.get_layer(source.name).weights, strict=True):
+            if by_name:
+                fresh.assign(_by_part_name(trained.numpy(), fresh.numpy(), *by_name))
+            elif trained.shape == fresh.shape:
+                fresh.assign(trained)
+
+    joints = len(spec.skeleton.joints)
+    losses = {
+        name: HeatmapLoss(loss.error, joints if loss.joints else 0, loss.joint_weight)
+        for name, loss in model.loss.items()
+    }
+    optimizer = type(model.optimizer).from_config(model.optimizer.get_config())
+    adapted = assemble(copy.input, copy.output, spec, losses, optimizer)
+    if not same_parts:
+        initialize_crf(adapted, poses, augmentation or Augmentation())
+    return adapted
+
+
+def _by_part_name(
+    trained: np.ndarray, fresh: np.ndarray, before: list[str], after: list[str]
+) -> np.ndarray:
+    columns = [
+        trained[..., before.index(name)] if name in before else fresh[..., index]
+        for index, name in enumerate(after)
+    ]
+    return np.stack(columns, axis=-1)
+
+
+def set_precision(model: keras.Model, policy: str) -> None:
+    """Changes, in place, the type that layers compute in. Call it before `fit` or `predict`."""
+    for layer in model.layers:
+        layer.dtype_policy = policy
