@@ -1,0 +1,182 @@
+"""What all kernels share: their pairs and their compatibilities."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_partcrf.geometry import Tensor
+from keras_partcrf.layers.crf.graph import Graph, Pair, check_pairs, pairs_config
+
+# Adam moves any weight by about its rate a step. These gains turn a weight of 1 into a change of
+# a few logits. The bias has the smaller one because every pair's bias pulls the same way.
+COUPLING_GAIN = 8.0
+BIAS_GAIN = 0.5
+
+
+class Evidence(NamedTuple):
+    """The layer's inputs, in float32."""
+
+    heatmaps: Tensor
+    guide: Tensor | None
+    displacements: Tensor | None
+
+    def maps(self, name: str, channels: Sequence[int]) -> Tensor:
+        """The input `name`, which must match the heatmaps and have one of these channel counts."""
+        maps, wanted = getattr(self, name), tuple(self.heatmaps.shape)[:3]
+        shape = () if maps is None else tuple(maps.shape)
+        fits = all(None in (a, b) or a == b for a, b in zip(shape, wanted, strict=False))
+        if len(shape) != 4 or not fits or shape[3] not in channels:
+            count = f"{channels[0]} to {channels[-1]}" if len(channels) > 1 else channels[0]
+            raise ValueError(
+                f"`{name}` must have the heatmaps' batch, height and width, {wanted}, and {count} "
+                f"channels. Received: {None if maps is None else f'shape {shape}'}"
+            )
+        return maps
+
+
+class Messages(NamedTuple):
+    """A kernel's share of Eq. 5, summed over sources.
+
+    Attributes:
+        constant: b (K * 1), which is the same in every iteration.
+        send: Takes the beliefs Q, [B,H,W,P], to a (K * Q).
+    """
+
+    constant: Tensor
+    send: Callable[[Tensor], Tensor]
+
+
+class Kernel(keras.layers.Layer):
+    """The base of `MeanFieldPartCRF`'s kernels. A kernel belongs to one layer, which calls it.
+
+    With binary labels, a 2 x 2 compatibility mu and its weight w act through two numbers alone:
+    the coupling a = -w (mu11 - mu10 - mu01 + mu00) and the bias b = -w (mu10 - mu00). Each of the
+    N directed pairs has both for each of its K components. They start at zero.
+
+    Args:
+        pairs: Pairs of part indices, joined in both directions. By default, the layer's.
+    """
+
+    components = 1
+
+    def __init__(self, pairs: Iterable[Sequence[int]] | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.pairs = None if pairs is None else check_pairs("pairs", pairs)
+        self.uses_op = True
+
+    @property
+    def uses_op(self) -> bool:
+        """Whether this kernel runs on the compiled permutohedral op."""
+        return not self.supports_jit
+
+    @uses_op.setter
+    def uses_op(self, value: bool) -> None:
+        # XLA cannot compile the op, and Keras asks every layer before it turns XLA on.
+        self.supports_jit = not value
+
+    @property
+    def directed_pairs(self) -> list[Pair]:
+        """The (source, target) of each of the N pairs in use."""
+        return self.graph.pairs
+
+    def connect(self, graph: Graph) -> None:
+        """Creates the weights for `graph`."""
+        if hasattr(self, "graph"):
+            raise ValueError(f"`kernels` holds {self.name!r}, which is already in a layer.")
+        self.whole_graph = self.graph = graph
+        self.coupling = self._add("coupling", np.zeros((graph.num_shared_rows, self.components)))
+        # Even one symmetric energy has a bias for each direction: mu10 and mu01 may differ.
+        self.bias = self._add("bias", np.zeros((len(graph), self.components)))
+        self._add_shape_weights()
+        self.built = True
+
+    def prepare(self, evidence: Evidence, training: bool | None) -> Messages:
+        """Does the work that all iterations share."""
+        raise NotImplementedError
+
+    def _add_shape_weights(self) -> None:
+        raise NotImplementedError
+
+    def _areas(self) -> tuple[Tensor, Tensor]:
+        """The numbers of cells that the coupling and the bias are spread over."""
+        raise NotImplementedError
+
+    def compatibilities(self) -> tuple[Tensor, Tensor]:
+        """The couplings a and biases b, each [N,K]."""
+        return self._compatibilities(self.coupling, self.bias, *self._areas())
+
+    def _compatibilities(
+        self, coupling: Tensor, bias: Tensor, coupling_area: Tensor, bias_area: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        return (
+            self._shared(coupling) * COUPLING_GAIN / coupling_area,
+            ops.take(bias, self.graph.rows, axis=0) * BIAS_GAIN / bias_area,
+        )
+
+    def set_compatibilities(self, couplings: Any, biases: Any = 0.0) -> None:
+        """Sets a and b, each [N,K] or broadcast to it. Set the kernel's widths first."""
+        coupling_area, bias_area = map(to_numpy, self._areas())
+        assign_rows(
+            self.coupling, self.graph.shared_rows, couplings * coupling_area / COUPLING_GAIN
+        )
+        assign_rows(self.bias, self.graph.rows, biases * bias_area / BIAS_GAIN)
+
+    def influence(self) -> np.ndarray:
+        """[P,P]: the sum of |a| over components, from each source (row) to each target."""
+        if not len(self.graph):
+            return np.zeros(self.graph.table().shape, "float32")
+        strengths = ops.sum(ops.abs(self.compatibilities()[0]), axis=1)
+        return to_numpy(by_source_and_target(strengths, self.graph))
+
+    def keep_only(self, pairs: Iterable[Pair]) -> None:
+        """Uses only these directed pairs from now on, and zeroes the others' compatibilities."""
+        self.graph = graph = self.whole_graph.restrict(pairs)
+        couplings, biases = to_numpy(self.coupling), to_numpy(self.bias)
+        dropped = np.setdiff1d(self.whole_graph.rows, graph.rows)
+        # Away from the border a bias is a constant offset, so any pair that stays can carry it.
+        offsets = np.bincount(
+            self.whole_graph.targets[dropped], biases[dropped].sum(axis=1), graph.num_parts
+        )
+        carriers = np.bincount(graph.targets)[graph.targets] * self.components
+        biases[graph.rows] += (offsets[graph.targets] / carriers)[:, None]
+        biases[dropped] = 0
+        couplings[np.setdiff1d(self.whole_graph.shared_rows, graph.shared_rows)] = 0
+        self.coupling.assign(couplings)
+        self.bias.assign(biases)
+
+    def _add(self, name: str, value: np.ndarray, trainable: bool = True) -> keras.Variable:
+        return self.add_weight(
+            name=name,
+            shape=value.shape,
+            initializer=lambda shape, dtype: ops.convert_to_tensor(value.astype("float32")),
+            dtype="float32",
+            autocast=False,
+            trainable=trainable,
+        )
+
+    def _shared(self, weight: Tensor) -> Tensor:
+        return ops.take(weight, self.graph.shared_rows, axis=0)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "pairs": pairs_config(self.pairs)}
+
+
+def by_source_and_target(values: Tensor, graph: Graph) -> Tensor:
+    """Spreads [N,...] over [P,P,...], with zeros where there is no pair."""
+    padded = ops.concatenate([values, ops.zeros_like(values[:1])])
+    return ops.take(padded, graph.table(), axis=0)
+
+
+def assign_rows(weight: keras.Variable, rows: np.ndarray, values: Any) -> None:
+    updated = to_numpy(weight)
+    updated[rows] = values
+    weight.assign(updated)
+
+
+def to_numpy(tensor: Tensor) -> np.ndarray:
+    return np.array(ops.convert_to_numpy(tensor))

@@ -1,0 +1,57 @@
+"""Filtering on the compiled permutohedral op, which is imported only here and only when used."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_partcrf.geometry import Tensor
+from keras_partcrf.layers.crf.gaussians import Gaussians
+from keras_partcrf.layers.crf.graph import Graph
+from keras_partcrf.layers.crf.kernel import Messages
+
+
+def build_lattice(features: Tensor, queries: Tensor | None = None) -> Any:
+    if (backend := keras.backend.backend()) != "tensorflow":
+        raise RuntimeError(
+            f"Kernels on the lattice need Keras's TensorFlow backend, not {backend!r}. "
+            'Only `PositionKernel(filtering="spectral")` runs on the others.'
+        )
+    from keras_partcrf.ops import Lattice
+
+    return Lattice(features, queries)
+
+
+def cell_positions(height: Tensor, width: Tensor) -> Tensor:
+    """[HW,2]: the x and y of each cell, row by row."""
+    grid = ops.meshgrid(ops.arange(width, dtype="int32"), ops.arange(height, dtype="int32"))
+    return ops.cast(ops.reshape(ops.stack(grid, axis=-1), (-1, 2)), "float32")
+
+
+def position_messages(
+    size: tuple[Tensor, Tensor],
+    graph: Graph,
+    gaussians: Gaussians,
+    couplings: Tensor,
+    biases: Tensor,
+) -> Messages:
+    """Eq. 4 with a lattice for each Gaussian. All images share it, so they are its channels."""
+    height, width = size
+    components = gaussians.angles.shape[1]
+    whitening = ops.reshape(gaussians.whitening(), (-1, 2, 2))
+    features = ops.matmul(cell_positions(height, width), whitening)
+    shifts = ops.matmul(ops.reshape(gaussians.means, (-1, 1, 2)), whitening)
+    lattice = build_lattice(features, features - shifts)
+    sources, targets = graph.sources.repeat(components), graph.targets.repeat(components)
+    to_targets = ops.transpose(ops.one_hot(targets, graph.num_parts, dtype="float32"))
+
+    def send(maps: Tensor, weights: Tensor) -> Tensor:
+        batch, parts = ops.shape(maps)[0], graph.num_parts
+        values = ops.reshape(ops.transpose(maps, (3, 1, 2, 0)), (parts, height * width, batch))
+        filtered = lattice.filter(ops.take(values, sources, axis=0))
+        filtered = ops.reshape(filtered, (len(sources), height * width * batch))
+        sums = ops.matmul(to_targets * ops.reshape(weights, (-1,)), filtered)
+        return ops.transpose(ops.reshape(sums, (parts, height, width, batch)), (3, 1, 2, 0))
+
+    ones = ops.ones((1, height, width, graph.num_parts), "float32")
+    return Messages(send(ones, biases), lambda beliefs: send(beliefs, couplings))

@@ -1,0 +1,133 @@
+"""Filtering by position as a product of spectra, in real matrix products alone.
+
+A Gaussian repeated with a long enough period is a short Fourier series whose terms have a closed
+form. Real maps need only the half of them with a vertical frequency of 0 or more: F = Fy Fx terms.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from keras import ops
+
+from keras_partcrf.geometry import Tensor
+from keras_partcrf.layers.crf.gaussians import Gaussians
+from keras_partcrf.layers.crf.graph import Graph
+from keras_partcrf.layers.crf.kernel import by_source_and_target
+
+TAIL = 4.0
+"""Widths from a Gaussian's mean at which its repeat may begin: an error of 3e-4 of its peak."""
+
+CUTOFF = 3.6
+"""The highest frequency times the narrowest width: an error of at most 7e-4 of the peak."""
+
+
+class Spectra(NamedTuple):
+    """The spectra `even - i odd` of the kernels from each source to each target, each [F,P,P]."""
+
+    even: Tensor
+    odd: Tensor
+
+
+class FourierBasis:
+    """The frequencies that maps of one size need, and the matrices that transform to and fro.
+
+    Args:
+        height: Of the maps; an integer or a scalar tensor.
+        width: Likewise.
+        min_width: Of the narrowest Gaussian.
+        reach: The displacement along an axis past which every Gaussian is negligible.
+    """
+
+    def __init__(self, height: Tensor, width: Tensor, min_width: float, reach: float) -> None:
+        self.height, self.width = height, width
+        y_step, y_top = _frequency_range(height, min_width, reach)
+        x_step, x_top = _frequency_range(width, min_width, reach)
+        self.rows, self.columns = y_top + 1, 2 * x_top + 1
+        self.y_frequencies = _count(self.rows) * y_step
+        self.x_frequencies = (_count(self.columns) - ops.cast(x_top, "float32")) * x_step
+
+        y_phases = self.y_frequencies[:, None] * _count(height)
+        x_phases = self.x_frequencies[:, None] * _count(width)
+        along_y = ops.stack([ops.cos(y_phases), -ops.sin(y_phases)], axis=1)
+        # Each row but the first also stands for its conjugate, which is left out.
+        scale = ops.minimum(_count(self.rows) + 1, 2) * (y_step * x_step / (2 * math.pi) ** 2)
+        self.along_y = ops.reshape(along_y, (-1, height))
+        self.back_along_y = ops.transpose(ops.reshape(along_y * scale[:, None, None], (-1, height)))
+        self.along_x = self._as_real_matrix(x_phases)
+        self.back_along_x = Spectra(
+            even=ops.transpose(self.along_x),
+            odd=ops.transpose(self._as_real_matrix(x_phases - math.pi / 2)),
+        )
+
+    def _as_real_matrix(self, phases: Tensor) -> Tensor:
+        """exp(-i phases), from all real parts and then all imaginary ones to the two in turn."""
+        cos, sin = ops.cos(phases), ops.sin(phases)
+        return ops.reshape(ops.concatenate([cos, sin, -sin, cos], axis=1), (-1, 2 * self.width))
+
+    def frequencies(self) -> Tensor:
+        """[2,F]: x and y, in radians a cell."""
+        return ops.reshape(ops.stack(ops.meshgrid(self.x_frequencies, self.y_frequencies)), (2, -1))
+
+    def convolve(self, maps: Tensor, spectra: Spectra) -> Tensor:
+        """Filters [B,H,W,S] maps with [F,S,T] spectra and sums over S, giving [B,H,W,T]."""
+        batch, (_, sources, targets) = ops.shape(maps)[0], spectra.even.shape
+        height, width, rows, columns = self.height, self.width, self.rows, self.columns
+
+        x = ops.reshape(ops.transpose(maps, (1, 2, 0, 3)), (height, width * batch * sources))
+        x = ops.reshape(ops.matmul(self.along_y, x), (rows, 2 * width, batch * sources))
+        x = ops.reshape(ops.matmul(self.along_x, x), (rows * columns, 2 * batch, sources))
+        even, odd = (
+            ops.matmul(back, ops.reshape(ops.matmul(x, mix), (rows, 2 * columns, batch * targets)))
+            for mix, back in zip(spectra, self.back_along_x, strict=True)
+        )
+        x = ops.reshape(even + odd, (2 * rows, width * batch * targets))
+        x = ops.reshape(ops.matmul(self.back_along_y, x), (height, width, batch, targets))
+        return ops.transpose(x, (2, 0, 1, 3))
+
+
+def weighted_spectra(gaussians: Gaussians, weights: Tensor, frequencies: Tensor) -> Spectra:
+    """The Fourier transform of Eq. 4, area exp(-f' Sigma f / 2 - i f' mean), summed over components.
+
+    Each pair gets one sum for each of the M rows of its [M,K] `weights`: the result is [N,M,F].
+    """
+    pairs, components = gaussians.angles.shape
+    products = ops.reshape(frequencies[:, None] * frequencies[None], (4, -1))
+    envelopes = ops.exp(ops.matmul(ops.reshape(-0.5 * gaussians.covariances(), (-1, 4)), products))
+    phases = ops.matmul(ops.reshape(gaussians.means, (-1, 2)), frequencies)
+    weights = weights * gaussians.areas()[:, None]
+    even, odd = (
+        ops.matmul(weights, ops.reshape(envelopes * wave(phases), (pairs, components, -1)))
+        for wave in (ops.cos, ops.sin)
+    )
+    return Spectra(even, odd)
+
+
+def spectral_terms(
+    basis: FourierBasis, graph: Graph, gaussians: Gaussians, couplings: Tensor, biases: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """All that depends on the weights alone: b (K * 1), and the even and odd spectra of a K."""
+    weights = ops.stack([couplings, biases], axis=1)
+    to_targets = ops.one_hot(graph.targets, graph.num_parts, dtype="float32")
+    coupling_spectra, bias_spectra = [], []
+    for half in weighted_spectra(gaussians, weights, basis.frequencies()):
+        coupling, bias = ops.unstack(half, axis=1)
+        coupling_spectra.append(ops.transpose(by_source_and_target(coupling, graph), (2, 0, 1)))
+        bias_spectra.append(ops.transpose(ops.matmul(ops.transpose(to_targets), bias))[:, None])
+    ones = ops.ones((1, basis.height, basis.width, 1), "float32")
+    even, odd = coupling_spectra
+    return basis.convolve(ones, Spectra(*bias_spectra)), even, odd
+
+
+def _frequency_range(size: Tensor, min_width: float, reach: float) -> tuple[Tensor, Tensor]:
+    """The step between an axis's frequencies, and how many steps lead to the highest."""
+    if isinstance(size, int):
+        step = 2 * math.pi / (size - 1 + reach)
+        return step, math.ceil(CUTOFF / min_width / step - 0.5)
+    step = 2 * math.pi / (ops.cast(size, "float32") - 1 + reach)
+    return step, ops.cast(ops.ceil(CUTOFF / min_width / step - 0.5), "int32")
+
+
+def _count(size: Tensor) -> Tensor:
+    return ops.cast(ops.arange(size, dtype="int32"), "float32")
