@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -26,8 +25,8 @@ PART_AREA = 32.0
 class AppearanceKernel(Kernel):
     """Joins cells that look alike in the layer's `guide`: colour, depth or learned features.
 
-    K(u, v) = exp(-|(g_u - g_v) / feature_width|^2 / 2 - |(u - v) / position_width|^2 / 2). All pairs
-    share the widths, and so one lattice. Gradients reach the guide.
+    K(u, v) = exp(-|(g_u - g_v) / feature_width|^2 / 2 - |(u - v) / position_width|^2 / 2).
+    All pairs share the widths, and so one lattice. Gradients reach the guide.
 
     Args:
         feature_width: In the guide's units: one number, or one for each channel.
@@ -59,7 +58,7 @@ class AppearanceKernel(Kernel):
         self.log_position_width = self._add("log_position_width", position, self.trainable_shape)
 
     def _areas(self) -> tuple[Tensor, Tensor]:
-        return PART_AREA, 2 * math.pi * self.position_width**2
+        return PART_AREA, PART_AREA
 
     def _features(self, guide: Tensor) -> Tensor:
         """[B,HW,C+2], in units of the widths."""

@@ -179,4 +179,4 @@ def assign_rows(weight: keras.Variable, rows: np.ndarray, values: Any) -> None:
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:
-    return np.array(ops.convert_to_numpy(tensor))
+    return ops.convert_to_numpy(tensor).copy()

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_partcrf.geometry import Tensor
@@ -43,15 +44,15 @@ def position_messages(
     shifts = ops.matmul(ops.reshape(gaussians.means, (-1, 1, 2)), whitening)
     lattice = build_lattice(features, features - shifts)
     sources, targets = graph.sources.repeat(components), graph.targets.repeat(components)
-    to_targets = ops.transpose(ops.one_hot(targets, graph.num_parts, dtype="float32"))
 
-    def send(maps: Tensor, weights: Tensor) -> Tensor:
-        batch, parts = ops.shape(maps)[0], graph.num_parts
+    def send(maps: Tensor, sources: np.ndarray, weights: Tensor) -> Tensor:
+        batch, _, _, parts = ops.shape(maps)
         values = ops.reshape(ops.transpose(maps, (3, 1, 2, 0)), (parts, height * width, batch))
-        filtered = lattice.filter(ops.take(values, sources, axis=0))
-        filtered = ops.reshape(filtered, (len(sources), height * width * batch))
-        sums = ops.matmul(to_targets * ops.reshape(weights, (-1,)), filtered)
-        return ops.transpose(ops.reshape(sums, (parts, height, width, batch)), (3, 1, 2, 0))
+        weights = ops.reshape(weights, (-1,))
+        sums = lattice.filter_pairs(values, sources, targets, weights, graph.num_parts)
+        return ops.transpose(
+            ops.reshape(sums, (graph.num_parts, height, width, batch)), (3, 1, 2, 0)
+        )
 
-    ones = ops.ones((1, height, width, graph.num_parts), "float32")
-    return Messages(send(ones, biases), lambda beliefs: send(beliefs, couplings))
+    constant = send(ops.ones((1, height, width, 1), "float32"), np.zeros_like(sources), biases)
+    return Messages(constant, lambda beliefs: send(beliefs, sources, couplings))

@@ -138,6 +138,10 @@ class PositionKernel(Kernel):
         # On a bound, a shape would have no gradient left.
         self.set_gaussians(*fitted, margin=0.1 if self.trainable_shape else 1e-6)
 
+    def reach(self, widths: float) -> float:
+        """The displacement along x or y that is at least so many widths beyond any mean."""
+        return self.max_shift + widths * self.max_width
+
     def evaluate(self, displacements: np.ndarray) -> np.ndarray:
         """[N,M]: each pair's sum of a times Eq. 4, at [M,2] displacements."""
         gaussians = self.gaussians()
@@ -164,8 +168,7 @@ class PositionKernel(Kernel):
             return lattice.position_messages((height, width), graph, *self._parameters(*weights))
 
         def basis() -> spectral.FourierBasis:
-            reach = self.max_shift + spectral.TAIL * self.max_width
-            return spectral.FourierBasis(height, width, self.min_width, reach)
+            return spectral.FourierBasis(height, width, self.min_width, self.reach(spectral.TAIL))
 
         def terms(*weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             return spectral.spectral_terms(basis(), graph, *self._parameters(*weights))

@@ -88,9 +88,9 @@ class FourierBasis:
 
 
 def weighted_spectra(gaussians: Gaussians, weights: Tensor, frequencies: Tensor) -> Spectra:
-    """The Fourier transform of Eq. 4, area exp(-f' Sigma f / 2 - i f' mean), summed over components.
+    """The Fourier transform of Eq. 4: area exp(-f' Sigma f / 2 - i f' mean).
 
-    Each pair gets one sum for each of the M rows of its [M,K] `weights`: the result is [N,M,F].
+    Each of the M rows of a pair's [M,K] `weights` sums its components. The result is [N,M,F].
     """
     pairs, components = gaussians.angles.shape
     products = ops.reshape(frequencies[:, None] * frequencies[None], (4, -1))

@@ -38,11 +38,11 @@ class WeightCache:
         if any(map(tf.is_symbolic_tensor, values)):
             return function(*weights)
         with tf.init_scope():
-            self._refresh(function, [np.array(value) for value in values], key)
+            self._refresh(function, [value.numpy() for value in values], key)
         known_weights, known_result = self._weights, self._result
         if not tf.executing_eagerly():
             # As arrays they become constants of the graph, and not captures to be tracked.
-            known_result = [np.array(tensor) for tensor in known_result]
+            known_result = [tensor.numpy() for tensor in known_result]
 
         @tf.custom_gradient
         def look_up(*live: Tensor) -> tuple[list[Tensor], Callable[..., Any]]:
