@@ -42,7 +42,12 @@ def load(
     if split not in SPLITS:
         raise InputError(f"`split` must be one of {', '.join(SPLITS)}. Received: {split!r}")
     sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    poses = merge([_load_one(Path(source).expanduser(), split, skeleton) for source in sources])
+    sets = [_load_one(Path(source).expanduser(), split, skeleton) for source in sources]
+    empty = [source for source, x in zip(sources, sets, strict=True) if not x.labelled.any()]
+    # Sets that only train, like LSPET, may be listed beside one that also tests.
+    if empty and (split == "train" or len(empty) == len(sets)):
+        raise InputError(f'{empty[0]} has no {split} rows. The split "all" takes every row')
+    poses = merge([poses for poses in sets if len(poses)])
     if skeleton is not None:
         poses = _dress(poses, read_skeleton(skeleton, poses.skeleton))
     usable = poses.labelled.any(axis=1)
@@ -61,6 +66,9 @@ def merge(sets: Sequence[PoseSet]) -> PoseSet:
     columns: dict[str, Any] = {}
     for name in ("paths", "keypoints", "boxes", *OPTIONAL_COLUMNS):
         parts = [getattr(poses, name) for poses in sets]
+        if name == "sizes":
+            unstated = [np.full((len(poses), 2), np.nan) for poses in sets]
+            parts = [x if x is not None else y for x, y in zip(parts, unstated, strict=True)]
         if all(part is not None for part in parts):
             columns[name] = np.concatenate(parts)
     ignored = [poses.ignored for poses in sets if poses.ignored]
@@ -77,16 +85,10 @@ def _load_one(path: Path, split: str, skeleton: SkeletonSource | None) -> PoseSe
     found = read_labels(path)
     poses = merge([_named(labels.poses, skeleton, path) for labels in found])
     sides = np.concatenate([np.broadcast_to(x.sides, len(x.poses)) for x in found])
-    usable = poses.labelled.any(axis=1)
+    usable = poses.labelled.sum(axis=1) > 0
     if not usable.any():
         raise InputError(f"{path}: no joint is labelled")
     chosen = _rows_of(split, poses.paths, sides, usable)
-    if not (chosen & usable).any():
-        other = "test" if split == "train" else "train"
-        raise InputError(
-            f"{path} has no {split} rows: all {usable.sum()} are in the {other} split. "
-            'The split "all" takes every row'
-        )
     return _without_repeats(poses[chosen]) if len(found) > 1 else poses[chosen]
 
 
@@ -104,8 +106,8 @@ def _rows_of(split: str, paths: np.ndarray, sides: np.ndarray, usable: np.ndarra
 
 def _without_repeats(poses: PoseSet) -> PoseSet:
     """Drops the subjects that a second file lists again, as `trainval.json` does."""
-    places = np.concatenate([poses.keypoints.reshape(len(poses), -1), poses.boxes], axis=1)
-    rounded = np.nan_to_num(places, nan=-1).round(1)
+    points = np.concatenate([poses.keypoints, poses.boxes.reshape(-1, 2, 2)], axis=1)
+    rounded = np.nan_to_num(points, nan=-1).round(1)
     first: dict[tuple[str, bytes], int] = {}
     for row, path in enumerate(poses.paths):
         first.setdefault((path, rounded[row].tobytes()), row)

@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_partcrf.skeleton import Skeleton
 
-OPTIONAL_COLUMNS = ("head_sizes", "areas", "image_ids", "category_ids", "crowds", "places")
+OPTIONAL_COLUMNS = ("head_sizes", "areas", "image_ids", "sizes", "crowds", "places")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class PoseSet:
         head_sizes: [N] PCKh's unit, 0.6 of the head box's diagonal.
         areas: [N] the subjects' areas in square pixels, for OKS.
         image_ids: [N] the labels' own ids for their pictures.
-        category_ids: [N] the labels' own ids for their kinds of subject.
+        sizes: [N, 2] the width and height that the labels state for their pictures, or NaN.
         crowds: [N] whether a row is a crowd and not one subject.
         places: [N] strings that say where each row is written, for messages.
         ignored: What the labels list with no joint to learn or score: crowds, unlabelled
@@ -43,7 +43,7 @@ class PoseSet:
     head_sizes: np.ndarray | None = None
     areas: np.ndarray | None = None
     image_ids: np.ndarray | None = None
-    category_ids: np.ndarray | None = None
+    sizes: np.ndarray | None = None
     crowds: np.ndarray | None = None
     places: np.ndarray | None = None
     ignored: PoseSet | None = None

@@ -78,7 +78,7 @@ def sheet(pictures: Sequence[np.ndarray], columns: int, gap: int = 2) -> np.ndar
 
 
 def _joint_colours(skeleton: Skeleton) -> list[Colour]:
-    colours = {}
+    colours: dict[str, Colour] = {}
     for pair in skeleton.symmetries:
         left, right = sorted(pair, key=lambda name: "right" in name.lower())
         colours |= {left: LEFT, right: RIGHT}

@@ -34,7 +34,7 @@ _JOINT_GROUPS: dict[str, tuple[str, ...]] = {
 }
 # Each end of a part is the mean of some joints.
 _PART_GROUPS: dict[str, dict[str, Ends]] = {
-    "Torso": {"torso": (["neck"], _both("hip"))},
+    "Torso": {"torso": (_both("shoulder"), _both("hip"))},
     "Upper leg": _both_parts("hip", "knee"),
     "Lower leg": _both_parts("knee", "ankle"),
     "Upper arm": _both_parts("shoulder", "elbow"),
@@ -103,7 +103,7 @@ def score(metric: str, poses: PoseSet, predicted: np.ndarray, named: np.ndarray)
     def curve(names: Iterable[str]) -> np.ndarray:
         pooled = np.concatenate([errors[name] for name in names])
         ordered = np.sort(pooled[~np.isnan(pooled)])
-        return 100 * np.searchsorted(ordered, thresholds, side="right") / len(ordered)
+        return 100 * (np.searchsorted(ordered, thresholds, side="right") / len(ordered))
 
     each, total = {name: curve([name]) for name in errors}, curve(errors)
     curves = {
@@ -136,7 +136,7 @@ def score(metric: str, poses: PoseSet, predicted: np.ndarray, named: np.ndarray)
 
 def _joints(metric: str, poses: PoseSet, pixels: np.ndarray, named: np.ndarray) -> _Measured:
     joints = poses.skeleton.joints
-    wanted = poses.labelled.any(axis=0)
+    wanted = poses.labelled.sum(axis=0) > 0
     groups = dict(_JOINT_GROUPS) if is_person(joints) else {name: (name,) for name in joints}
     if metric == "flic":
         wanted &= np.isin(joints, [*_both("elbow"), *_both("wrist")])
@@ -183,4 +183,5 @@ def _errors(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 
 
 def _over(errors: np.ndarray, units: np.ndarray) -> np.ndarray:
-    return errors / np.where(units > 0, units, np.nan)
+    # As in the official scripts, a labelled length of zero is scored, and any error misses it.
+    return errors / np.maximum(units, 1e-9)

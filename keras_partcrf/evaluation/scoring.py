@@ -46,14 +46,18 @@ def evaluate(
             f"The predictions have none of the labels' joints. Predicted: {', '.join(joints)}. "
             f"Labelled: {', '.join(poses.skeleton.joints)}"
         )
-    metric = metric.lower() if metric else _default_metric(poses, named)
-    if metric not in METRICS:
-        raise InputError(f"`metric` must be one of {', '.join(METRICS)}. Received: {metric!r}")
+    metric = known_metric(metric or _default_metric(poses, named))
     predicted = select_joints(points, joints, poses.skeleton.joints)
     if metric != "ap":
         return distances.score(metric, poses, predicted, named)
     detections = detections or Detections(poses.paths, points, _row_scores(scores, points), joints)
     return average_precision(poses, detections, distances.score("box", poses, predicted, named))
+
+
+def known_metric(name: str) -> str:
+    if name.lower() not in METRICS:
+        raise InputError(f"`metric` must be one of {', '.join(METRICS)}. Received: {name!r}")
+    return name.lower()
 
 
 def _default_metric(poses: PoseSet, named: np.ndarray) -> str:

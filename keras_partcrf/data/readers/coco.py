@@ -1,7 +1,7 @@
 """COCO keypoints JSON, with any skeleton."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,11 @@ from keras_partcrf.errors import InputError
 from keras_partcrf.skeleton import Skeleton
 
 _NO_BOX = (np.nan,) * 4
+
+
+class _Picture(NamedTuple):
+    path: str
+    size: tuple[float, float]
 
 
 def compact(entry: dict[str, Any]) -> dict[str, Any]:
@@ -32,11 +37,7 @@ def read(path: Path, content: dict[str, Any]) -> list[Labels]:
     for number, annotation in enumerate(content["annotations"], 1):
         with reading(f"{path}, annotation {number}"):
             annotations.setdefault(annotation.get("category_id"), []).append((number, annotation))
-    posed = {
-        key: rows
-        for key, rows in annotations.items()
-        if any(np.size(row.get("keypoints", ())) for _, row in rows if "keypoints" in row)
-    }
+    posed = {key: rows for key, rows in annotations.items() if any(_count(row) for _, row in rows)}
     if not posed:
         return []
     pictures = _pictures(path, content["images"])
@@ -45,26 +46,34 @@ def read(path: Path, content: dict[str, Any]) -> list[Labels]:
     for key, rows in posed.items():
         if key not in categories and len(categories) > (key is None):
             raise InputError(f"{path}, annotation {rows[0][0]}: no category has id {key!r}")
-        category = categories.get(key) or next(iter(categories.values()), {})
+        category: dict[str, Any] = categories.get(key) or next(iter(categories.values()), {})
         with reading(f"{path}, category {category.get('name', key)!r}"):
             skeleton = _skeleton(category, rows)
-        labels.append(Labels(_subjects(path, skeleton, category.get("id", 1), rows, pictures)))
+        labels.append(Labels(_subjects(path, skeleton, rows, pictures)))
     return labels
 
 
-def _pictures(path: Path, images: list[dict[str, Any]]) -> dict[Any, str]:
-    names = {}
+def _count(annotation: dict[str, Any]) -> int:
+    return 0 if annotation.get("keypoints") is None else len(annotation["keypoints"])
+
+
+def _pictures(path: Path, images: list[dict[str, Any]]) -> dict[Any, _Picture]:
+    names: dict[Any, str] = {}
+    sizes = {}
     for number, image in enumerate(images, 1):
         with reading(f"{path}, image {number}"):
             name = image["file_name"].strip()
             if names.setdefault(image["id"], name) != name:
                 raise InputError(f"id {image['id']!r} is also that of {names[image['id']]}")
-    return dict(zip(names, locate(path, list(names.values())), strict=True))
+            width, height = (float(image.get(key) or 0) or np.nan for key in ("width", "height"))
+            sizes[image["id"]] = width, height
+    paths = locate(path, list(names.values()))
+    return {key: _Picture(found, sizes[key]) for key, found in zip(names, paths, strict=True)}
 
 
 def _skeleton(category: dict[str, Any], rows: list[tuple[int, Any]]) -> Skeleton:
     joints = [str(name).strip() for name in category.get("keypoints") or ()] or numbered_joints(
-        max(np.size(row.get("keypoints", ())) for _, row in rows) // 3
+        max(_count(row) for _, row in rows) // 3
     )
     limbs = np.array(category.get("skeleton") or [], int).reshape(-1, 2)
     # COCO counts joints from 1, but some exporters count from 0.
@@ -77,13 +86,14 @@ def _skeleton(category: dict[str, Any], rows: list[tuple[int, Any]]) -> Skeleton
 def _subjects(
     path: Path,
     skeleton: Skeleton,
-    category_id: Any,
     rows: list[tuple[int, Any]],
-    pictures: dict[Any, str],
+    pictures: dict[Any, _Picture],
 ) -> PoseSet:
     """A row for each annotation, then one without joints or box for each picture of nobody."""
-    seen, count = [], len(skeleton.joints)
-    total = len(rows) + len(pictures)
+    image_ids = [row.get("image_id") for _, row in rows]
+    occupied = set(image_ids)
+    image_ids += [key for key in pictures if key not in occupied]
+    total, count = len(image_ids), len(skeleton.joints)
     triples = np.zeros((total, count, 3), np.float32)
     boxes, areas = np.full((total, 4), np.nan), np.full(total, np.nan)
     crowds = np.zeros(total, bool)
@@ -91,15 +101,11 @@ def _subjects(
         with reading(f"{path}, annotation {number} (id {row.get('id')})"):
             if row["image_id"] not in pictures:
                 raise InputError(f"no image has id {row['image_id']!r}")
-            seen.append(row["image_id"])
-            if row.get("keypoints") is not None and len(row["keypoints"]):
+            if _count(row):
                 triples[index] = numbers(row["keypoints"], (count, 3), "keypoints")
             boxes[index] = numbers(row.get("bbox") or _NO_BOX, (4,), "bbox")
             areas[index] = row.get("area") or np.nan
             crowds[index] = int(row.get("iscrowd") or 0)
-    occupied = set(seen)
-    image_ids = seen + [key for key in pictures if key not in occupied]
-    triples, boxes, areas, crowds = (x[: len(image_ids)] for x in (triples, boxes, areas, crowds))
     keypoints = where_flagged(triples[..., :2], triples[..., 2] * ~crowds[:, None])
     boxless = ~(np.isfinite(boxes).all(axis=1) & (boxes[:, 2:].min(axis=1) > 0))
     if boxless.any():
@@ -107,13 +113,13 @@ def _subjects(
     places = [f"{path.name}, annotation {number}" for number, _ in rows]
     return pose_set(
         skeleton,
-        [pictures[key] for key in image_ids],
+        [pictures[key].path for key in image_ids],
         keypoints,
         boxes,
         metric="ap" if set(skeleton.joints) == set(Skeleton.coco().joints) else None,
         areas=areas,
         image_ids=np.array(image_ids, object),
-        category_ids=np.full(len(image_ids), category_id, object),
+        sizes=np.array([pictures[key].size for key in image_ids], np.float32),
         crowds=crowds,
-        places=places + [path.name] * (len(image_ids) - len(rows)),
+        places=places + [path.name] * (total - len(rows)),
     )

@@ -71,7 +71,7 @@ def _parse(path: Path) -> list[Labels]:
             match content := read_json(path, object_hook=coco.compact):
                 case {"annotations": _}:
                     return coco.read(path, content)
-                case [{"joints": _}, *_]:
+                case [*people] if any(isinstance(x, dict) and "joints_vis" in x for x in people):
                     return [mpii.read_json(path, content)]
         case ".yaml" | ".yml":
             match content := read_yaml(path):

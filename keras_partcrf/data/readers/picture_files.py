@@ -17,7 +17,7 @@ from keras_partcrf.errors import InputError
 MOST_PIXELS = 100_000_000
 _TOO_LARGE = f"has more than {MOST_PIXELS // 10**6} megapixels"
 _QUARTER_TURNS = (5, 6, 7, 8)
-_FAULTS_SHOWN = 20
+_FAULTS_SHOWN = 50
 
 
 def fold(name: str) -> str:
@@ -33,7 +33,7 @@ def split_name(written: str) -> tuple[str, str]:
 
 def locate(label_file: Path, names: Sequence[str]) -> list[str]:
     """The paths of the pictures that a label file names; where they should be, if missing."""
-    by_folder = defaultdict(dict[str, str])
+    by_folder: dict[str, dict[str, str]] = defaultdict(dict)
     for written in dict.fromkeys(names):
         folder, name = split_name(written)
         by_folder[folder][written] = name
@@ -128,8 +128,8 @@ def picture_sizes(paths: Sequence[str]) -> tuple[np.ndarray, dict[str, str]]:
 
 
 def unusable_pictures(faults: Sequence[str]) -> InputError:
-    lines = list(faults[:_FAULTS_SHOWN])
-    if len(faults) > len(lines):
-        lines.append(f"and {len(faults) - len(lines)} more")
     count = "1 picture" if len(faults) == 1 else f"{len(faults)} pictures"
-    return InputError("\n  ".join([f"{count} cannot be used:", *lines]))
+    lines = [f"{count} cannot be used:", *faults[:_FAULTS_SHOWN]]
+    if len(faults) > _FAULTS_SHOWN:
+        lines.append(f"and {len(faults) - _FAULTS_SHOWN} more")
+    return InputError("\n  ".join(lines))

@@ -24,7 +24,7 @@ def read(path: Path, config: dict[str, Any]) -> list[Labels]:
     if not (isinstance(shape, list) and len(shape) == 2 and shape[0] > 0 and shape[1] in (2, 3)):
         raise InputError(f"`kpt_shape` should be [joints, 2 or 3], and is {shape}")
     sides: dict[Path, Side] = {}
-    listed = {}
+    listed: dict[str, set[Path]] = {}
     for key, side in _SIDES.items():
         entries = config.get(key) or []
         listed[key] = set()
@@ -106,7 +106,7 @@ def _subjects(skeleton: Skeleton, rows: list[tuple[Path, str, np.ndarray]]) -> P
     joints = values[:, 5:].reshape(len(rows), len(skeleton.joints), -1)
     points = joints[..., :2]
     # Without flags, negative or zero positions stand for unlabelled joints.
-    placed = (points >= 0).all(axis=-1) & points.any(axis=-1)
+    placed = (points.min(axis=-1) >= 0) & (points.max(axis=-1) > 0)
     points = where_flagged(points, joints[..., 2] if joints.shape[-1] == 3 else placed)
     fractions = np.concatenate([values[:, 1:5], points.reshape(len(rows), -1)], axis=1)
     if (in_pixels := (np.abs(fractions) > _LARGEST_FRACTION).any(axis=1)).any():

@@ -1,0 +1,155 @@
+"""Finding the faults in a data set before any training time is spent on it."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from keras_partcrf.data.pose_set import PoseSet
+from keras_partcrf.data.readers.picture_files import (
+    open_picture,
+    quiet_pillow,
+    unusable_pictures,
+    upright_size,
+)
+from keras_partcrf.errors import InputError
+
+_FORMATS = {"JPEG", "MPO", "PNG", "BMP", "GIF", "WEBP"}  # MPO is a JPEG with more after it.
+_PLAIN_BMP = {"L", "BGR", "BGRX", "BGRA"}
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a data set holds. `str` gives it as text.
+
+    Attributes:
+        subjects: The number of rows.
+        pictures: The number of pictures that they are in.
+        ignored: Crowds, unlabelled subjects and pictures of nobody, which are not rows.
+        labelled: For each joint, the number of rows that label it.
+        limbs: The number of rigid parts.
+        symmetries: The number of pairs that swap in a mirror.
+        outside: The number of labelled joints that lie outside their pictures.
+        faults: A line for each picture that cannot be used.
+        doubts: A line for each thing that can be used but is probably a mistake.
+    """
+
+    subjects: int
+    pictures: int
+    ignored: int
+    labelled: dict[str, int]
+    limbs: int
+    symmetries: int
+    outside: int
+    faults: list[str]
+    doubts: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        width = max(map(len, self.labelled))
+        mirroring = "" if self.symmetries else " (pictures are never mirrored)"
+        lines = [
+            f"Subjects: {self.subjects} in {self.pictures} pictures",
+            f"Entries with no labelled joint, not used: {self.ignored}",
+            f"Limbs: {self.limbs}",
+            f"Symmetries: {self.symmetries}{mirroring}",
+            f"Joints outside their pictures: {self.outside}",
+            f"Labels of each of the {len(self.labelled)} joints:",
+            *(f"  {name:<{width}}  {count:>7}" for name, count in self.labelled.items()),
+        ]
+        for title, found in ("Faults", self.faults), ("Doubts", self.doubts):
+            lines += [f"{title}: {len(found)}", *(f"  {line}" for line in found)]
+        return "\n".join(lines)
+
+
+def require_pictures(poses: PoseSet) -> None:
+    """Raises an InputError that names the pictures that are missing or broken, if any are."""
+    if faults := _examine_all(poses)[1]:
+        raise unusable_pictures(faults)
+
+
+def survey(poses: PoseSet) -> Survey:
+    """Counts a set's labels and reads all its pictures."""
+    sizes, faults = _examine_all(poses)
+    outside = ((poses.keypoints < -0.5) | (poses.keypoints > sizes[:, None] - 0.5)).any(axis=-1)
+    counts = dict(zip(poses.skeleton.joints, poses.labelled.sum(axis=0).tolist(), strict=True))
+    doubts = [f"{name} is never labelled" for name, count in counts.items() if not count]
+    for row in np.flatnonzero(2 * outside.sum(axis=1) > poses.labelled.sum(axis=1)):
+        doubts.append(f"most joints lie outside {poses.paths[row]}{_place(poses, row)}")
+    return Survey(
+        subjects=len(poses),
+        pictures=len(set(poses.paths)),
+        ignored=len(poses.ignored or ()),
+        labelled=counts,
+        limbs=len(poses.skeleton.limbs),
+        symmetries=len(poses.skeleton.symmetries),
+        outside=int(outside.sum()),
+        faults=faults,
+        doubts=doubts,
+    )
+
+
+def _examine_all(poses: PoseSet) -> tuple[np.ndarray, list[str]]:
+    """Each row's picture's size [N, 2], NaN if it has a fault, and a line for each fault."""
+    paths = list(dict.fromkeys(poses.paths))
+    if paths == [""]:
+        raise InputError("These labels name no pictures, and can only score a file of predictions")
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    shares = [paths[start::threads] for start in range(threads)]
+    with quiet_pillow(), ThreadPoolExecutor(threads) as pool:
+        results = pool.map(lambda share: {path: _examine(path) for path in share}, shares)
+        found = {path: result for share in results for path, result in share.items()}
+    sizes = np.full((len(poses), 2), np.nan)
+    faults: dict[str, str] = {}
+    for row, path in enumerate(poses.paths):
+        result = found[path]
+        if not isinstance(result, str) and poses.sizes is not None:
+            result = _as_stated(result, poses.sizes[row])
+        if isinstance(result, str):
+            faults.setdefault(path, f"{path} {result}{_place(poses, row)}")
+        else:
+            sizes[row] = result
+    return sizes, list(faults.values())
+
+
+def _examine(path: str) -> tuple[int, int] | str:
+    """A picture's upright size, or why it cannot be used."""
+    try:
+        with open_picture(path) as picture:
+            if kind := _undecodable_kind(picture):
+                return f"is {kind}. Convert it to JPEG or PNG"
+            size = upright_size(picture)
+            if picture.format == "PNG":
+                picture.verify()  # Its checksums cover every byte.
+            else:
+                picture.draft("L", (1, 1))  # A JPEG is still read to its end, but far quicker.
+                picture.load()
+            return size
+    except InputError as error:
+        return str(error)
+
+
+def _undecodable_kind(picture: Any) -> str | None:
+    if picture.format not in _FORMATS:
+        return f"a {picture.format} file"
+    if picture.format == "BMP":
+        codec, _, _, (layout, *_) = picture.tile[0]
+        if codec != "raw" or layout not in _PLAIN_BMP:
+            return "a BMP file with a palette, compression or packed pixels"
+    return None
+
+
+def _as_stated(size: tuple[int, int], stated: np.ndarray) -> tuple[int, int] | str:
+    """Labels made on a larger, smaller or unrotated copy would point at the wrong pixels."""
+    if not (np.abs(stated - size) > 1).any():
+        return size
+    return f"is {size[0]} x {size[1]} upright, but its labels are for {stated[0]:g} x {stated[1]:g}"
+
+
+def _place(poses: PoseSet, row: Any) -> str:
+    return "" if poses.places is None else f" ({poses.places[row]})"
