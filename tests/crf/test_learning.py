@@ -59,7 +59,7 @@ def either_side(seed):
 def test_position_picks_the_peak_that_fits_the_body(options, initialized):
     random = np.random.default_rng(0)
     anchor = random.uniform(7, 12, (TRAIN + TEST, 1, 2))
-    truth = anchor + [[0, 0], [0, -5], [5, 4]] + random.normal(0, 0.5, (TRAIN + TEST, 3, 2))
+    truth = anchor + random.normal([[0, 0], [0, -5], [5, 4]], 0.5, (TRAIN + TEST, 3, 2))
     turns = random.uniform(2.2, 5.2, TRAIN + TEST)
     false = anchor[:, 0] + 6 * np.stack([np.cos(turns), np.sin(turns)], axis=-1)
     layer = MeanFieldPartCRF(kernels=[PositionKernel(**options)])

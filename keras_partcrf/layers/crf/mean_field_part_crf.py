@@ -24,14 +24,13 @@ Shape = Sequence[int | None]
 
 def unary_logits(heatmaps: Tensor) -> Tensor:
     """U = logit(V), of section 3.5."""
-    heatmaps = ops.clip(heatmaps, 0.0, 1.0)
-    return ops.log(heatmaps + EPSILON) - ops.log((1 - heatmaps) + EPSILON)
+    return ops.log((heatmaps + EPSILON) / ((1 - heatmaps) + EPSILON))
 
 
-def mean_field(unaries: Tensor, kernels: Sequence[Messages], iterations: int) -> Tensor:
+def mean_field(heatmaps: Tensor, kernels: Sequence[Messages], iterations: int) -> Tensor:
     """Eq. 6, the recurrence over Eq. 5: Q = sigmoid(U + sum of b (K * 1) + a (K * Q))."""
-    beliefs = ops.sigmoid(unaries)
-    fixed = sum((kernel.constant for kernel in kernels), unaries)
+    beliefs = ops.clip(heatmaps, 0.0, 1.0)
+    fixed = sum((kernel.constant for kernel in kernels), unary_logits(beliefs))
     for _ in range(iterations):
         beliefs = ops.sigmoid(sum((kernel.send(beliefs) for kernel in kernels), fixed))
     return beliefs
@@ -129,7 +128,7 @@ class MeanFieldPartCRF(keras.layers.Layer):
         inputs = heatmaps, guide, displacements
         evidence = Evidence(*(None if x is None else ops.cast(x, "float32") for x in inputs))
         kernels = [kernel.prepare(evidence, training) for kernel in self.kernels if kernel.graph]
-        return mean_field(unary_logits(evidence.heatmaps), kernels, self.iterations)
+        return mean_field(evidence.heatmaps, kernels, self.iterations)
 
     def compute_output_shape(self, heatmaps_shape: Shape) -> Shape:
         return heatmaps_shape

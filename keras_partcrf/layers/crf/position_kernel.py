@@ -170,15 +170,15 @@ class PositionKernel(Kernel):
         def basis() -> spectral.FourierBasis:
             return spectral.FourierBasis(height, width, self.min_width, self.reach(spectral.TAIL))
 
-        def terms(*weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        def terms(*weights: Tensor) -> tuple[Tensor, Tensor]:
             return spectral.spectral_terms(basis(), graph, *self._parameters(*weights))
 
         if training or not (isinstance(height, int) and isinstance(width, int)):
-            constant, even, odd = terms(*weights)
+            constant, spectra = terms(*weights)
         else:
-            constant, even, odd = self._cache.get(terms, weights, key=(height, width, graph))
+            constant, spectra = self._cache.get(terms, weights, key=(height, width, graph))
         convolve = basis().convolve
-        return Messages(constant, lambda beliefs: convolve(beliefs, spectral.Spectra(even, odd)))
+        return Messages(constant, lambda beliefs: convolve(beliefs, spectra))
 
     def get_config(self) -> dict[str, Any]:
         return {

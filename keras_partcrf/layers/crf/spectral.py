@@ -2,12 +2,12 @@
 
 A Gaussian repeated with a long enough period is a short Fourier series whose terms have a closed
 form. Real maps need only the half of them with a vertical frequency of 0 or more: F = Fy Fx terms.
+A spectrum is kept as two real halves, `even - i odd`.
 """
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 from keras import ops
 
@@ -21,13 +21,6 @@ TAIL = 4.0
 
 CUTOFF = 3.6
 """The highest frequency times the narrowest width: an error of at most 7e-4 of the peak."""
-
-
-class Spectra(NamedTuple):
-    """The spectra `even - i odd` of the kernels from each source to each target, each [F,P,P]."""
-
-    even: Tensor
-    odd: Tensor
 
 
 class FourierBasis:
@@ -55,69 +48,65 @@ class FourierBasis:
         scale = ops.minimum(_count(self.rows) + 1, 2) * (y_step * x_step / (2 * math.pi) ** 2)
         self.along_y = ops.reshape(along_y, (-1, height))
         self.back_along_y = ops.transpose(ops.reshape(along_y * scale[:, None, None], (-1, height)))
-        self.along_x = self._as_real_matrix(x_phases)
-        self.back_along_x = Spectra(
-            even=ops.transpose(self.along_x),
-            odd=ops.transpose(self._as_real_matrix(x_phases - math.pi / 2)),
-        )
-
-    def _as_real_matrix(self, phases: Tensor) -> Tensor:
-        """exp(-i phases), from all real parts and then all imaginary ones to the two in turn."""
-        cos, sin = ops.cos(phases), ops.sin(phases)
-        return ops.reshape(ops.concatenate([cos, sin, -sin, cos], axis=1), (-1, 2 * self.width))
+        # Complex products as real ones. Forward, exp(-i phase) gives a real and an imaginary part.
+        # Back, exp(i phase) takes each of the two times each half of a spectrum.
+        cos, sin = ops.cos(x_phases), ops.sin(x_phases)
+        real, imaginary = [cos, sin], [-sin, cos]
+        back = [*real, sin, -cos, *imaginary, *real]
+        self.along_x = ops.reshape(ops.concatenate(real + imaginary, axis=1), (-1, 2 * width))
+        self.back_along_x = ops.transpose(ops.reshape(ops.concatenate(back, 1), (-1, 2 * width)))
 
     def frequencies(self) -> Tensor:
         """[2,F]: x and y, in radians a cell."""
         return ops.reshape(ops.stack(ops.meshgrid(self.x_frequencies, self.y_frequencies)), (2, -1))
 
-    def convolve(self, maps: Tensor, spectra: Spectra) -> Tensor:
-        """Filters [B,H,W,S] maps with [F,S,T] spectra and sums over S, giving [B,H,W,T]."""
-        batch, (_, sources, targets) = ops.shape(maps)[0], spectra.even.shape
+    def convolve(self, maps: Tensor, spectra: Tensor) -> Tensor:
+        """Filters [B,H,W,S] maps with [F,S,2T] spectra and sums over S, giving [B,H,W,T]."""
+        batch, sources, targets = ops.shape(maps)[0], spectra.shape[1], spectra.shape[2] // 2
         height, width, rows, columns = self.height, self.width, self.rows, self.columns
 
         x = ops.reshape(ops.transpose(maps, (1, 2, 0, 3)), (height, width * batch * sources))
         x = ops.reshape(ops.matmul(self.along_y, x), (rows, 2 * width, batch * sources))
         x = ops.reshape(ops.matmul(self.along_x, x), (rows * columns, 2 * batch, sources))
-        even, odd = (
-            ops.matmul(back, ops.reshape(ops.matmul(x, mix), (rows, 2 * columns, batch * targets)))
-            for mix, back in zip(spectra, self.back_along_x, strict=True)
-        )
-        x = ops.reshape(even + odd, (2 * rows, width * batch * targets))
+        x = ops.reshape(ops.matmul(x, spectra), (rows * columns * 2, batch, 2, targets))
+        x = ops.reshape(ops.transpose(x, (0, 2, 1, 3)), (rows, 4 * columns, batch * targets))
+        x = ops.reshape(ops.matmul(self.back_along_x, x), (2 * rows, width * batch * targets))
         x = ops.reshape(ops.matmul(self.back_along_y, x), (height, width, batch, targets))
         return ops.transpose(x, (2, 0, 1, 3))
 
 
-def weighted_spectra(gaussians: Gaussians, weights: Tensor, frequencies: Tensor) -> Spectra:
+def weighted_spectra(gaussians: Gaussians, weights: Tensor, frequencies: Tensor) -> list[Tensor]:
     """The Fourier transform of Eq. 4: area exp(-f' Sigma f / 2 - i f' mean).
 
-    Each of the M rows of a pair's [M,K] `weights` sums its components. The result is [N,M,F].
+    Each of the M rows of a pair's [M,K] `weights` sums its components. Each half is [N,M,F].
     """
     pairs, components = gaussians.angles.shape
     products = ops.reshape(frequencies[:, None] * frequencies[None], (4, -1))
     envelopes = ops.exp(ops.matmul(ops.reshape(-0.5 * gaussians.covariances(), (-1, 4)), products))
     phases = ops.matmul(ops.reshape(gaussians.means, (-1, 2)), frequencies)
     weights = weights * gaussians.areas()[:, None]
-    even, odd = (
+    return [
         ops.matmul(weights, ops.reshape(envelopes * wave(phases), (pairs, components, -1)))
         for wave in (ops.cos, ops.sin)
-    )
-    return Spectra(even, odd)
+    ]
 
 
 def spectral_terms(
     basis: FourierBasis, graph: Graph, gaussians: Gaussians, couplings: Tensor, biases: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """All that depends on the weights alone: b (K * 1), and the even and odd spectra of a K."""
+) -> tuple[Tensor, Tensor]:
+    """All that depends on the weights alone: b (K * 1), and the spectra of a K."""
     weights = ops.stack([couplings, biases], axis=1)
     to_targets = ops.one_hot(graph.targets, graph.num_parts, dtype="float32")
     coupling_spectra, bias_spectra = [], []
     for half in weighted_spectra(gaussians, weights, basis.frequencies()):
         coupling, bias = ops.unstack(half, axis=1)
-        coupling_spectra.append(ops.transpose(by_source_and_target(coupling, graph), (2, 0, 1)))
-        bias_spectra.append(ops.transpose(ops.matmul(ops.transpose(to_targets), bias))[:, None])
-    ones = ops.ones((1, basis.height, basis.width, 1), "float32")
-    even, odd = coupling_spectra
-    return basis.convolve(ones, Spectra(*bias_spectra)), even, odd
+        coupling_spectra.append(by_source_and_target(coupling, graph))
+        bias_spectra.append(ops.matmul(ops.transpose(to_targets), bias)[None])
+    couplings, biases = (
+        ops.transpose(ops.concatenate(halves, axis=1), (2, 0, 1))
+        for halves in (coupling_spectra, bias_spectra)
+    )
+    return basis.convolve(ops.ones((1, basis.height, basis.width, 1), "float32"), biases), couplings
 
 
 def _frequency_range(size: Tensor, min_width: float, reach: float) -> tuple[Tensor, Tensor]:
