@@ -120,7 +120,7 @@ def _draw(folder: Path, report: Report, poses: PoseSet, answer: Any) -> None:
     plot_curves(report).savefig(folder / "curves.png")
     if all(Path(path).is_file() for path in poses.paths):
         plot_worst_cases(report, poses, answer.keypoints, answer.joints).savefig(
-            folder / "worst.jpg"
+            folder / "worst.png"
         )
     else:
         print("Pictures are missing, so the worst cases are not drawn", file=sys.stderr)

@@ -43,7 +43,7 @@ def draw_pose(
     if not shown.any():
         return canvas
     extent = min(np.ptp(points[shown], axis=0).max(), max(canvas.shape[:2]))
-    thickness = max(1, round(extent / 100))
+    thickness = max(1, round(extent / 70))
     unit = 2**_FRACTION_BITS
     fixed = {int(at): np.round(points[at] * unit).astype(int).tolist() for at in np.where(shown)[0]}
     colours = _joint_colours(skeleton)

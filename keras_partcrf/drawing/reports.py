@@ -57,7 +57,7 @@ def plot_worst_cases(
     columns = min(3, len(worst))
     rows = -(-len(worst) // columns)
     figure = Figure(figsize=(4.5 * columns, 2.5 * rows + 0.4), dpi=100, layout="constrained")
-    figure.suptitle("Labels on the left, predictions on the right")
+    figure.suptitle("Worst first. Labels on the left, predictions on the right")
     for number, row in enumerate(worst, 1):
         crop, transform = _crop(read_picture(poses.paths[row]), poses.boxes[row])
         tiles = [
@@ -67,8 +67,7 @@ def plot_worst_cases(
         axes = figure.add_subplot(rows, columns, number)
         axes.imshow(sheet(tiles, columns=2))
         axes.set_axis_off()
-        title = f"{Path(poses.paths[row]).name}, mean error {report.row_errors[row]:.2f}"
-        axes.set_title(title, fontsize=9, parse_math=False)
+        axes.set_title(Path(poses.paths[row]).name, fontsize=9, parse_math=False)
     return figure
 
 

@@ -25,7 +25,7 @@ class Report:
         curves: [T] scores at those thresholds, for each group and for "Total".
         pixel_errors: The "mean" and "median" distance from the labels, over predicted joints.
         missing: How many labelled joints had no prediction. Each is a miss.
-        row_errors: [N] each row's mean error in the metric's unit, NaN if it was left out.
+        row_errors: [N] for ranking rows: the mean of capped errors, NaN for a row left out.
     """
 
     metric: str

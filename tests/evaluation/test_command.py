@@ -60,10 +60,10 @@ def test_out_writes_the_report_and_its_pictures(tmp_path, run):
     words = labels, "--predictions", write_json(tmp_path / "r.json", [entry]), "--out", tmp_path
     assert "50.00" in run(*words)
     assert json.loads((tmp_path / "report.json").read_text())["mean"] == 50
-    assert not (tmp_path / "worst.jpg").exists()
+    assert not (tmp_path / "worst.png").exists()
     write_picture(tmp_path / load(labels, "all").paths[0])
     run(*words)
-    for name in "curves.png", "worst.jpg":
+    for name in "curves.png", "worst.png":
         assert np.asarray(Image.open(tmp_path / name)).std() > 10
 
 

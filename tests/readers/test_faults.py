@@ -140,6 +140,9 @@ def test_every_broken_picture_is_named_with_its_place(tmp_path):
         content = (tmp_path / good[-1]).read_bytes()
         (tmp_path / f"cut.{suffix}").write_bytes(content[: len(content) * 3 // 4])
         expected[f"cut.{suffix}"] = "cannot be read"
+    for mode, suffix in ("CMYK", "jpg"), ("L", "bmp"), ("P", "png"), ("I;16", "png"):
+        good.append(f"{mode}.{suffix}")
+        Image.new(mode, (8, 8)).save(tmp_path / good[-1])
     write_picture(tmp_path / "tiff.jpg", format="TIFF")
     Image.open(tmp_path / "good.png").convert("P").save(tmp_path / "palette.bmp")
     expected |= {"tiff.jpg": "is a TIFF file", "palette.bmp": "is a BMP file with a palette"}

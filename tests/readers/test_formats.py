@@ -211,6 +211,7 @@ def test_deeplabcut_with_several_animals(tmp_path):
         lambda text: text.replace(",", " , "),
         lambda text: "Mice, spring\n,,\n" + text.replace("\n", "\n\n"),
         lambda text: text.replace("\n", ",,\n"),
+        lambda text: text.replace("\n", ",a note\n"),
         lambda text: text.replace("/", "\\").replace("labeled-data", "D:\\old\\labeled-data"),
         lambda text: text.replace("bodyparts", "BodyParts").replace("x,y", "X,Y"),
         lambda text: text.replace("img0.png", "IMG0.PNG").replace(",,,", ",NaN,NA,"),

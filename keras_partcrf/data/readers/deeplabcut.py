@@ -17,6 +17,7 @@ from keras_partcrf.errors import InputError
 _BODYPARTS_ROW = re.compile(r'^[ \t,;|"]*?"?body ?parts?"? *([,;\t|])', re.I | re.M)
 _NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.I)
+_AXES = ("x", "y", "z")  # Other columns are notes. With z, the points aren't pixels.
 _NOT_AN_ANIMAL = "single"  # The "individual" that owns landmarks, such as a cage's corners.
 
 Row = tuple[int, list[str]]
@@ -32,7 +33,7 @@ def read(path: Path) -> Labels | None:
     if "likelihood" in header["coords"]:
         return None
     first, columns = _columns(header)
-    names, lines, table = _table(path, rows, first, len(header["coords"]))
+    names, lines, table = _table(path, rows, first, header["coords"])
 
     animals = [name for name in columns if name != _NOT_AN_ANIMAL]
     if len(animals) > 1:
@@ -74,22 +75,24 @@ def _header(rows: Iterator[Row]) -> dict[str, list[str]]:
         title = next(filter(None, cells)).casefold().replace(" ", "").removesuffix("s") + "s"
         header[title] = cells
         if title == "coords" and "bodyparts" in header:
-            width = max(at for at, cell in enumerate(cells) if cell) + 1
-            return header | {"coords": [cell.casefold() for cell in cells[:width]]}
+            return header | {"coords": [cell.casefold() for cell in cells]}
     raise InputError("the `bodyparts` row should be followed by a `coords` row of x and y")
 
 
 def _columns(header: dict[str, list[str]]) -> tuple[int, dict[str, dict[str, list[int]]]]:
     """The first column of numbers, and from it each individual's joints' x and y columns."""
     axes = header["coords"]
-    first = next((at for at, axis in enumerate(axes) if axis in ("x", "y")), len(axes))
+    first = next((at for at, axis in enumerate(axes) if axis in _AXES), len(axes))
     found: dict[tuple[str, str], dict[str, int]] = {}
     owner = joint = ""
     for at in range(first, len(axes)):
         # Spreadsheets leave the later cells of a merged heading empty.
         owner = "".join(header.get("individuals", [])[at : at + 1]) or owner
         joint = "".join(header["bodyparts"][at : at + 1]) or joint
-        if axes[at] and found.setdefault((owner, joint), {}).setdefault(axes[at], at) != at:
+        if (
+            axes[at] in _AXES
+            and found.setdefault((owner, joint), {}).setdefault(axes[at], at) != at
+        ):
             raise InputError(f"column {at + 1} repeats the {axes[at]} of {joint}")
     columns: dict[str, dict[str, list[int]]] = {}
     for (owner, joint), own in found.items():
@@ -102,9 +105,11 @@ def _columns(header: dict[str, list[str]]) -> tuple[int, dict[str, dict[str, lis
 
 
 def _table(
-    path: Path, rows: Iterator[Row], first: int, width: int
+    path: Path, rows: Iterator[Row], first: int, axes: list[str]
 ) -> tuple[list[str], list[int], np.ndarray]:
     """Pictures' names, line numbers, and the numbers, followed by one column of NaN."""
+    width = max(at for at, axis in enumerate(axes) if axis in _AXES) + 1
+    noted = max(at for at, axis in enumerate(axes) if axis) + 1
     lines: dict[str, int] = {}
     table = []
     marks: dict[str, int] = {}
@@ -112,13 +117,13 @@ def _table(
         with reading(f"{path}, line {line}"):
             if cells[0].startswith("#") and not any(cells[first:]):
                 continue
-            if len(cells) < width or any(cells[width:]):
-                raise InputError(f"{len(cells)} cells, where the header has {width}")
+            if len(cells) < width or any(cells[noted:]):
+                raise InputError(f"{len(cells)} cells, where the header has {noted}")
             if not (name := "/".join(filter(None, cells[:first]))):
                 raise InputError("the row names no picture")
             if lines.setdefault(name, line) != line:
                 raise InputError(f"{name} is already labelled on line {lines[name]}")
-            values = cells[first:width]
+            values = [cells[at] if axes[at] in _AXES else "" for at in range(first, width)]
             table.append(np.array([*map(_number, values), np.nan], np.float32))
             digits = "".join(values)
             marks = {mark: line for mark in ".," if mark in digits} | marks

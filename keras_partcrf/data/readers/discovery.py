@@ -83,7 +83,7 @@ def _parse(path: Path) -> list[Labels]:
             if labels := deeplabcut.read(path):
                 return [labels]
             if path.name.startswith("CollectedData"):
-                raise InputError("the header should have rows `scorer`, `bodyparts` and `coords`")
+                raise InputError("the first column should start with scorer, bodyparts and coords")
     return []
 
 
