@@ -24,13 +24,32 @@ endif
 objects = $(patsubst %,$(BUILD)/%.o,$(1))
 CPU = $(call objects,$(wildcard cpu/*.cc))
 LIBRARY = $(DESTINATION)/libpartcrf.so
+GPU_LIBRARY = $(DESTINATION)/libpartcrf_gpu.so
 
-.PHONY: library
+.PHONY: library gpu-library test gpu-test
 library: $(LIBRARY)
+gpu-library: $(GPU_LIBRARY)
+test: $(BUILD)/core_test
+	$(EMULATOR) $<
+gpu-test: $(BUILD)/gpu_test
+	$<
 
 # Renamed into place, so that a process that has the old library loaded goes on running.
 $(LIBRARY): $(CPU) $(call objects,$(addprefix tensorflow/,ops.cc definitions.cc cpu_kernels.cc))
 	$(CXX) -shared -pthread $(LDFLAGS) $^ $(LINK_TENSORFLOW) -o "$@.new" && mv "$@.new" "$@"
+
+$(GPU_LIBRARY): $(call objects,cuda/backend.cu tensorflow/ops.cc tensorflow/gpu_kernels.cc)
+	$(NVCC) -shared $(CUDA_ARCH) $^ -L"$(TENSORFLOW)" -Xlinker -l:libtensorflow_framework.so.2,-z,defs \
+		-o "$@.new" && mv "$@.new" "$@"
+
+$(BUILD)/core_test: $(CPU) $(call objects,tests/core_test.cc)
+	$(CXX) -pthread $(CXXFLAGS) $(LDFLAGS) $^ -o $@
+
+$(BUILD)/gpu_test: $(CPU) $(call objects,cuda/backend.cu tests/gpu_test.cu)
+	$(NVCC) $(CUDA_ARCH) $^ -o $@
+
+# TensorFlow's C++ headers are slow to optimise, and must see NDEBUG as its own build did.
+$(BUILD)/tensorflow/gpu_kernels.cc.o: override CXXFLAGS += -O1 -DNDEBUG
 
 $(BUILD)/tensorflow/%.cc.o: tensorflow/%.cc
 	@mkdir -p $(@D)
@@ -39,5 +58,10 @@ $(BUILD)/tensorflow/%.cc.o: tensorflow/%.cc
 $(BUILD)/%.cc.o: %.cc
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
+
+$(BUILD)/%.cu.o: %.cu
+	@mkdir -p $(@D)
+	$(NVCC) -std=c++17 -I.. -O3 $(CUDA_ARCH) --extended-lambda --fmad=false -MMD \
+		-Xcompiler -fPIC,-fvisibility=hidden,-ffp-contract=off -c $< -o $@
 
 -include $(wildcard $(BUILD)/*/*.d)

@@ -30,18 +30,28 @@ PARTCRF_SHARED uint64_t Scramble(uint64_t bits) {
 // added; beyond, they would outnumber the rest many times over.
 constexpr int kMaxCompletedDims = 3;
 
+// A neighbour's share in one pass of the blur. Measured against the exact Gaussian, a little under
+// the usual quarter errs less, loses less mass where vertices are missing, and needs fewer of them.
+constexpr float kNeighbourShare = 0.23f;
+
 struct Geometry {
   int dims;
-  float scale;  // Gives splat, blur and slice together a variance of one.
+  float scale;  // Lattice cells to a unit of the features.
   float skew;
   float gain;  // Gives the kernel the integral of exp(-|x|^2 / 2).
   Key steps[kMaxDims + 1];
 
   explicit Geometry(int num_features) : dims(num_features), steps() {
-    const double stretch = std::sqrt(dims + 1.0), cells = std::sqrt(2.0 / 3.0);
-    scale = static_cast<float>(cells);
+    // The blur has a variance of 2 * share in squared cells; splat and slice add a twelfth each.
+    const double cells = std::sqrt(2.0 * kNeighbourShare + 1.0 / 6.0);
+    // A whole kernel, with its short tails, fits a Gaussian best when 2% narrower at equal mass.
+    // One that missing vertices cut short fits best when 2% wider at equal height.
+    const bool completed = dims <= kMaxCompletedDims;
+    scale = static_cast<float>(cells * (completed ? 1.02 : 0.98));
+    const double stretch = std::sqrt(dims + 1.0);
     skew = static_cast<float>((stretch - 1) / dims);
-    gain = static_cast<float>(std::pow(std::sqrt(2 * M_PI) * cells, dims) * stretch);
+    const double density = std::pow(completed ? scale : cells, dims) * stretch;
+    gain = static_cast<float>(std::pow(2 * M_PI, dims / 2.0) * density);
     for (int axis = 0; axis < dims; ++axis) {
       steps[axis] = Scramble(Scramble(Scramble(axis + 1)));
       steps[dims] -= steps[axis];

@@ -1,4 +1,5 @@
-// The arrays that hold a permutohedral lattice, and the work that the CPU and CUDA cores do on them.
+// The arrays that hold a permutohedral lattice, and the work that the CPU and CUDA cores do on
+// them.
 //
 // Shape letters: B items, N sources, M queries, D features, C channels, V an item's vertices.
 #pragma once
@@ -6,8 +7,6 @@
 #include <cstdint>
 #include <functional>
 #include <stdexcept>
-#include <string>
-#include <utility>
 #include <vector>
 
 namespace partcrf {
@@ -41,6 +40,17 @@ struct BuildTask {
   int32_t* offsets;            // [B + 1], on the host: the vertices before each item
   // Given the vertices of the whole batch, returns room for `Lattice::neighbours`.
   std::function<int32_t*(int64_t)> allocate_neighbours;
+
+  // Given each item's vertices, writes the offsets and returns room for the neighbours.
+  int32_t* LayOut(const std::vector<int32_t>& vertices) const {
+    int64_t total = offsets[0] = 0;
+    for (int64_t item = 0; item < batch; ++item) {
+      total += vertices[item];
+      Require(total <= kMaxCount, kTooManyVertices);
+      offsets[item + 1] = static_cast<int32_t>(total);
+    }
+    return allocate_neighbours(total);
+  }
 };
 
 struct Simplices {
@@ -57,8 +67,6 @@ struct Lattice {
   const int32_t* neighbours;
   const int32_t* offsets;
   bool reversed;  // Blur along the axes from last to first.
-
-  Lattice Adjoint() const { return {batch, dims, queries, sources, neighbours, offsets, !reversed}; }
 };
 
 // Item b filters row sources[b] of the values and adds gains[b] times the result to row targets[b]

@@ -52,7 +52,8 @@ struct Simplex {
     Real above = Real{} + 1;
     for (int corner = 0; corner < dims; ++corner) {
       Real sorted{};
-      for (int axis = 0; axis < dims; ++axis) sorted = rank[axis] == corner ? fraction[axis] : sorted;
+      for (int axis = 0; axis < dims; ++axis)
+        sorted = rank[axis] == corner ? fraction[axis] : sorted;
       barycentric[corner] = above - sorted;
       above = sorted;
     }
@@ -86,7 +87,7 @@ PARTCRF_SHARED void FeatureGradient(const Geometry& geometry, const FeatureGradi
 
 template <typename Real>
 PARTCRF_SHARED Real Blurred(Real before, Real centre, Real after) {
-  return (before + after) * 0.25f + centre * 0.5f;
+  return (before + after) * kNeighbourShare + centre * (1 - 2 * kNeighbourShare);
 }
 
 }  // namespace

@@ -76,13 +76,9 @@ void CpuBackend::Build(const BuildTask& task) {
     }
     Complete(geometry, tables[item]);
   });
-  int64_t total = task.offsets[0] = 0;
-  for (int64_t item = 0; item < task.batch; ++item) {
-    total += tables[item].size();
-    Require(total <= kMaxCount, kTooManyVertices);
-    task.offsets[item + 1] = static_cast<int32_t>(total);
-  }
-  int32_t* neighbours = task.allocate_neighbours(total);
+  std::vector<int32_t> vertices;
+  for (const VertexTable& table : tables) vertices.push_back(table.size());
+  int32_t* neighbours = task.LayOut(vertices);
   ParallelFor(threads_, task.batch, [&](int64_t item) {
     Link(geometry, tables[item], threads_each,
          neighbours + int64_t{task.offsets[item]} * (task.dims + 1) * 2);

@@ -114,7 +114,8 @@ class BlurredItem {
         const Range span = spans[block];
         if (span.end <= owned.begin || span.begin >= owned.end) continue;
         const bool shared = span.begin < owned.begin || span.end > owned.end;
-        kernels_.splat(sources, values, PointsOf(sources, block), shared ? &owned : nullptr, values_);
+        kernels_.splat(sources, values, PointsOf(sources, block), shared ? &owned : nullptr,
+                       values_);
       }
     });
   }

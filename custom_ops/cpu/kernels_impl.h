@@ -53,7 +53,8 @@ struct PointKernels {
   template <int kDims>
   struct Locate {
     static constexpr int kCapacity = kDims ? kDims : kMaxDims;
-    // Points are staged in blocks, so that vector and scalar code don't wait on each other's stores.
+    // Points are staged in blocks, so that vector and scalar code don't wait on each other's
+    // stores.
     static constexpr int kBlock = 64;
 
     struct Block {
@@ -65,7 +66,8 @@ struct PointKernels {
                                      Block& block, float* barycentric) {
       float columns[kCapacity + 1][kBlock];
       for (int point = 0; point < kBlock; ++point) {
-        for (int axis = 0; axis < dims; ++axis) columns[axis][point] = features[point * dims + axis];
+        for (int axis = 0; axis < dims; ++axis)
+          columns[axis][point] = features[point * dims + axis];
       }
       Ints refused{};
       for (int first = 0; first < kBlock; first += kLanes) {
@@ -148,6 +150,11 @@ template <int kLanes, bool kSingle>
 struct RowKernels {
   using Vector = Floats<kLanes>;
 
+  // Loops end at the channels, not the stride: a vector of padding alone may lie past an array.
+  PARTCRF_SHARED static int64_t Width(const VertexValues& rows) {
+    return kSingle ? 1 : rows.channels;
+  }
+
   template <int kDims>
   struct Splat {
     static void Run(const Simplices sources, const float* values, Range points, const Range* owned,
@@ -163,7 +170,7 @@ struct RowKernels {
       const int64_t stride = kSingle ? kLanes : to.stride;
       const float* end = values + sources.count * to.channels;
       for (int64_t point = points.begin; point < points.end; ++point) {
-        for (int64_t channel = 0; channel < stride; channel += kLanes) {
+        for (int64_t channel = 0; channel < Width(to); channel += kLanes) {
           const Vector value = LoadBefore<Vector>(values + point * to.channels + channel, end);
           for (int corner = 0; corner < corners; ++corner) {
             const int64_t vertex = sources.corners[point * corners + corner];
@@ -182,7 +189,7 @@ struct RowKernels {
       const float* before = from.data + neighbours[2 * vertex] * stride;
       const float* centre = from.data + vertex * stride;
       const float* after = from.data + neighbours[2 * vertex + 1] * stride;
-      for (int64_t channel = 0; channel < stride; channel += kLanes) {
+      for (int64_t channel = 0; channel < Width(from); channel += kLanes) {
         Store(Blurred(Load<Vector>(before + channel), Load<Vector>(centre + channel),
                       Load<Vector>(after + channel)),
               to + vertex * stride + channel);
@@ -205,19 +212,22 @@ struct RowKernels {
         for (int64_t point = 0; point < count; ++point) {
           const int32_t* vertices = queries.corners + (first + point) * corners;
           const float* weights = queries.barycentric + (first + point) * corners;
-          for (int64_t channel = 0; channel < stride; channel += kLanes) {
+          for (int64_t channel = 0; channel < Width(from); channel += kLanes) {
             Vector sum = Load<Vector>(from.data + vertices[0] * stride + channel) * weights[0];
             for (int corner = 1; corner < corners; ++corner) {
-              sum += Load<Vector>(from.data + vertices[corner] * stride + channel) * weights[corner];
+              sum +=
+                  Load<Vector>(from.data + vertices[corner] * stride + channel) * weights[corner];
             }
             Store(sum, staged + point * channels + channel);
           }
         }
         float* to = output + first * channels;
         if (accumulate) {
-          for (int64_t index = 0; index < count * channels; ++index) to[index] += staged[index] * gain;
+          for (int64_t index = 0; index < count * channels; ++index)
+            to[index] += staged[index] * gain;
         } else {
-          for (int64_t index = 0; index < count * channels; ++index) to[index] = staged[index] * gain;
+          for (int64_t index = 0; index < count * channels; ++index)
+            to[index] = staged[index] * gain;
         }
       }
     }
@@ -241,7 +251,7 @@ struct RowKernels {
       Vector sliced{};
       for (int64_t entry = point * corners; entry < (point + 1) * corners; ++entry) {
         Vector sum{};
-        for (int64_t channel = 0; channel < stride; channel += kLanes) {
+        for (int64_t channel = 0; channel < Width(from); channel += kLanes) {
           const Vector product =
               LoadBefore<Vector>(cotangents + point * from.channels + channel, end) *
               Load<Vector>(from.data + queries.corners[entry] * stride + channel);

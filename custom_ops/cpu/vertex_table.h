@@ -21,7 +21,7 @@ class VertexTable {
   }
 
  private:
-  static constexpr int kFirstBits = 10;
+  static constexpr int kFirstBits = 6;
 
   size_t Probe(Key key) const {
     size_t slot = Scramble(key) >> (64 - bits_);

@@ -122,7 +122,8 @@ bool RegisterAll(std::index_sequence<kIndices...>) {
 }  // namespace
 }  // namespace partcrf::binding
 
-// The C API doesn't tell a kernel the intra-op setting, so Python passes it on. Zero is the default.
+// The C API doesn't tell a kernel the intra-op setting, so Python passes it on. Zero is the
+// default.
 extern "C" __attribute__((visibility("default"))) void PartcrfSetThreads(int threads) {
   partcrf::binding::chosen_threads = threads;
 }

@@ -30,13 +30,15 @@ class Inference {
     const std::unique_ptr<TF_DimensionHandle, void (*)(TF_DimensionHandle*)> size(
         TF_NewDimensionHandle(), TF_DeleteDimensionHandle);
     TF_ShapeInferenceContextDim(context_, shape.get(), axis, size.get());
-    return TF_DimensionHandleValueKnown(size.get()) ? TF_DimensionHandleValue(size.get()) : kUnknown;
+    return TF_DimensionHandleValueKnown(size.get()) ? TF_DimensionHandleValue(size.get())
+                                                    : kUnknown;
   }
 
   void Set(int output, std::initializer_list<int64_t> sizes) const {
     const Handle shape(TF_ShapeInferenceContextScalar(context_), TF_DeleteShapeHandle);
     for (int64_t size : sizes) {
-      const Handle axis(TF_ShapeInferenceContextVectorFromSize(context_, size), TF_DeleteShapeHandle);
+      const Handle axis(TF_ShapeInferenceContextVectorFromSize(context_, size),
+                        TF_DeleteShapeHandle);
       TF_ShapeInferenceContextConcatenateShapes(context_, shape.get(), axis.get(), shape.get(),
                                                 status_);
     }
@@ -58,7 +60,9 @@ void BuildShapes(const Inference& op) {
   }
 }
 
-void BuildGradShapes(const Inference& op) { op.Set(0, {op.Size(0, 0), op.Size(0, 1), op.Size(0, 2)}); }
+void BuildGradShapes(const Inference& op) {
+  op.Set(0, {op.Size(0, 0), op.Size(0, 1), op.Size(0, 2)});
+}
 void FilterShapes(const Inference& op) { op.Set(0, {op.Size(0, 0), op.Size(3, 1), op.Size(0, 2)}); }
 void FilterPairsShapes(const Inference& op) { op.Set(0, {kUnknown, op.Size(3, 1), op.Size(0, 2)}); }
 void FilterGradShapes(const Inference& op) { op.Set(1, {op.Size(3, 0)}); }
@@ -86,9 +90,10 @@ void Define(const char* name, const Specs& attributes, const Specs& inputs, cons
 }
 
 [[maybe_unused]] const bool kDefined = [] {
-  const Specs filter = {"values: float",        "source_corners: int32",    "source_barycentric: float",
-                        "query_corners: int32", "query_barycentric: float", "neighbours: int32",
-                        "offsets: int32"};
+  const Specs filter = {
+      "values: float",        "source_corners: int32",    "source_barycentric: float",
+      "query_corners: int32", "query_barycentric: float", "neighbours: int32",
+      "offsets: int32"};
   const Specs routed = filter + Specs{"sources: int32", "targets: int32", "gains: float"};
   Define<BuildShapes>("PartcrfBuild", {"sets: int >= 1"}, {"points: sets * float"},
                       {"corners: sets * int32", "barycentric: sets * float", "neighbours: int32",

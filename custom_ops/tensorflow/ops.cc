@@ -22,6 +22,8 @@ enum FilterInput {
 };
 
 constexpr int64_t kAny = -1;
+// An item costs memory even when it has no points.
+constexpr int64_t kMaxRows = 1 << 24;
 
 std::string Describe(const Shape& shape) {
   std::string text;
@@ -41,10 +43,10 @@ void RequireShape(const Input& input, const char* name, const Shape& expected) {
 
 // Takes [rows, points, channels] and returns it, if it is within the limits.
 const Shape& RequireWithinLimit(const Shape& shape, const char* name) {
-  const bool too_long = *std::max_element(shape.begin(), shape.end()) > kMaxCount;
+  const bool too_long = shape[0] > kMaxRows || std::max(shape[1], shape[2]) > kMaxCount;
   if (too_long || static_cast<double>(shape[0]) * shape[1] * shape[2] > 0x1p40) {
-    throw std::invalid_argument(std::string(name) + " is past the limit of 2^30 an axis and 2^40" +
-                                " in all, with shape " + Describe(shape));
+    throw std::invalid_argument(std::string(name) + " is past the limit of [2^24, 2^30, 2^30]" +
+                                " and 2^40 in all, with shape " + Describe(shape));
   }
   return shape;
 }
@@ -168,8 +170,8 @@ void FilterGrad(Call& call, const Attributes& attributes, Backend& backend) {
   const Input& cotangents = call.inputs[kNumTargetsOrCotangents];
   RequireShape(cotangents, "cotangents", {kAny, task.lattice.queries.count, task.channels});
   task.routing = ReadRouting(call.inputs, task.lattice.batch, cotangents.shape[0]);
-  float* barycentric =
-      Allocate<float>(call, 0, attributes.barycentric ? call.inputs[kQueryCorners].shape : Shape{0});
+  float* barycentric = Allocate<float>(
+      call, 0, attributes.barycentric ? call.inputs[kQueryCorners].shape : Shape{0});
   backend.Differentiate(task, {Floats(cotangents), attributes.barycentric ? barycentric : nullptr,
                                Allocate<float>(call, 1, {task.lattice.batch})});
 }
@@ -181,7 +183,9 @@ const std::array<Op, kNumOps>& Ops() {
       {"PartcrfBuild", Build, {"offsets"}},
       {"PartcrfBuildGrad", BuildGrad, {}},
       {"PartcrfFilter", Filter, {"offsets"}},
-      {"PartcrfFilterPairs", FilterPairs, {"offsets", "sources", "targets", "gains", "num_targets"}},
+      {"PartcrfFilterPairs",
+       FilterPairs,
+       {"offsets", "sources", "targets", "gains", "num_targets"}},
       {"PartcrfFilterGrad", FilterGrad, {"offsets", "sources", "targets", "gains"}},
   }};
   return ops;
