@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 from keras import ops
 
 from keras_partcrf.geometry import Tensor
@@ -21,6 +22,9 @@ TAIL = 4.0
 
 CUTOFF = 3.6
 """The highest frequency times the narrowest width: an error of at most 7e-4 of the peak."""
+
+# (real + i imaginary) (even - i odd), from: real even, real odd, imaginary even, imaginary odd.
+_COMPLEX_PRODUCT = np.array([[1, 0, 0, 1], [0, -1, 1, 0]], "float32")
 
 
 class FourierBasis:
@@ -48,13 +52,11 @@ class FourierBasis:
         scale = ops.minimum(_count(self.rows) + 1, 2) * (y_step * x_step / (2 * math.pi) ** 2)
         self.along_y = ops.reshape(along_y, (-1, height))
         self.back_along_y = ops.transpose(ops.reshape(along_y * scale[:, None, None], (-1, height)))
-        # Complex products as real ones. Forward, exp(-i phase) gives a real and an imaginary part.
-        # Back, exp(i phase) takes each of the two times each half of a spectrum.
+        # exp(-i phase) as a real matrix, from all real parts and then all imaginary ones to the
+        # two in turn. Its transpose is its conjugate's.
         cos, sin = ops.cos(x_phases), ops.sin(x_phases)
-        real, imaginary = [cos, sin], [-sin, cos]
-        back = [*real, sin, -cos, *imaginary, *real]
-        self.along_x = ops.reshape(ops.concatenate(real + imaginary, axis=1), (-1, 2 * width))
-        self.back_along_x = ops.transpose(ops.reshape(ops.concatenate(back, 1), (-1, 2 * width)))
+        self.along_x = ops.reshape(ops.concatenate([cos, sin, -sin, cos], axis=1), (-1, 2 * width))
+        self.back_along_x = ops.transpose(self.along_x)
 
     def frequencies(self) -> Tensor:
         """[2,F]: x and y, in radians a cell."""
@@ -69,7 +71,8 @@ class FourierBasis:
         x = ops.reshape(ops.matmul(self.along_y, x), (rows, 2 * width, batch * sources))
         x = ops.reshape(ops.matmul(self.along_x, x), (rows * columns, 2 * batch, sources))
         x = ops.reshape(ops.matmul(x, spectra), (rows * columns * 2, batch, 2, targets))
-        x = ops.reshape(ops.transpose(x, (0, 2, 1, 3)), (rows, 4 * columns, batch * targets))
+        x = ops.reshape(ops.transpose(x, (0, 2, 1, 3)), (rows * columns, 4, batch * targets))
+        x = ops.reshape(ops.matmul(_COMPLEX_PRODUCT, x), (rows, 2 * columns, batch * targets))
         x = ops.reshape(ops.matmul(self.back_along_x, x), (2 * rows, width * batch * targets))
         x = ops.reshape(ops.matmul(self.back_along_y, x), (height, width, batch, targets))
         return ops.transpose(x, (2, 0, 1, 3))
