@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from keras_partcrf.data.augmentation import Augmentation
-from keras_partcrf.data.loading import load
+from keras_partcrf.data.loading import load, merge
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.splits import hold_out
 
 if TYPE_CHECKING:
     from keras_partcrf.data.pipeline import batches
 
-__all__ = ["Augmentation", "PoseSet", "batches", "hold_out", "load"]
+__all__ = ["Augmentation", "PoseSet", "batches", "hold_out", "load", "merge"]
 
 
 def __getattr__(name: str) -> Any:

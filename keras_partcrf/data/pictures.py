@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from keras_partcrf.data.readers.picture_files import MOST_PIXELS, TOO_LARGE
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor
 
@@ -51,14 +52,58 @@ def _upright(pixels: Tensor, orientation: Tensor) -> Tensor:
     return tf.reverse(pixels, tf.where(reversed_axes > 0)[:, 0])
 
 
-_decode = tf.function(decode_picture, input_signature=[tf.TensorSpec([], tf.string)])
+def decode_within_limit(contents: Tensor) -> Tensor:
+    """`decode_picture`, for files that nobody has checked: a huge one is refused by its header."""
+    pixels = tf.cond(
+        tf.image.is_jpeg(contents),
+        lambda: tf.reduce_prod(tf.image.extract_jpeg_shape(contents, tf.int64)[:2]),
+        lambda: _stated_pixels(contents),
+    )
+    with tf.control_dependencies([tf.Assert(pixels <= MOST_PIXELS, [f"The picture {TOO_LARGE}"])]):
+        return decode_picture(tf.identity(contents))
+
+
+def _stated_pixels(contents: Tensor) -> Tensor:
+    head = tf.io.decode_raw(tf.strings.substr(contents, 0, 32), tf.uint8, fixed_length=32)
+    head = tf.cast(head, tf.int64)
+
+    def number(*offsets: int) -> Tensor:
+        """The bytes at these offsets, the least significant first."""
+        return tf.reduce_sum(tf.gather(head, offsets) * 256 ** np.arange(len(offsets)))
+
+    bmp_height = number(22, 23, 24, 25)  # Negative where rows run downwards.
+    lossless = number(21, 22, 23, 24)
+    sizes = {
+        r"\CPNG": (number(19, 18, 17, 16), number(23, 22, 21, 20)),
+        r"GIF": (number(6, 7), number(8, 9)),
+        r"BM": (number(18, 19, 20, 21), tf.minimum(bmp_height, 2**32 - bmp_height)),
+        r"RIFF\C{8}VP8 ": (number(26, 27) % 2**14, number(28, 29) % 2**14),
+        r"RIFF\C{8}VP8L": (lossless % 2**14 + 1, lossless // 2**14 % 2**14 + 1),
+        r"RIFF\C{8}VP8X": (number(24, 25, 26) + 1, number(27, 28, 29) + 1),
+    }
+    start = tf.strings.substr(contents, 0, 16)
+    matches = [tf.strings.regex_full_match(start, rf"{magic}\C*") for magic in sizes]
+    # Capping the sides keeps their product from overflowing.
+    areas = tf.reduce_prod(tf.minimum(tf.stack(list(sizes.values())), 2**31), axis=-1)
+    return tf.reduce_max(areas * tf.cast(matches, tf.int64))
+
+
+_decode = tf.function(
+    decode_within_limit, input_signature=[tf.TensorSpec([], tf.string)], autograph=False
+)
+
+
+def load_picture(path: str | os.PathLike[str]) -> Tensor:
+    """A picture file as an upright [H, W, 3] uint8 tensor."""
+    try:
+        return _decode(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except tf.errors.OpError as error:
+        broken = "is not a whole JPEG, PNG, BMP, GIF or WebP picture"
+        raise InputError(f"{path} {TOO_LARGE if TOO_LARGE in error.message else broken}") from None
 
 
 def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
-    """A picture file as [H, W, 3] uint8, upright."""
-    try:
-        return _decode(Path(path).read_bytes()).numpy()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except tf.errors.InvalidArgumentError:
-        raise InputError(f"{path}: not a whole JPEG, PNG, BMP, GIF or WebP picture") from None
+    """A picture file as an upright [H, W, 3] uint8 array."""
+    return load_picture(path).numpy()

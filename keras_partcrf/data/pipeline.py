@@ -9,10 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from keras_partcrf.data.augmentation import NO_AUGMENTATION, Augmentation
+from keras_partcrf.data.checks import require_pictures
 from keras_partcrf.data.cropping import augmented_crop, to_crop, unpack_pixels
 from keras_partcrf.data.jitter import draw_jitter
 from keras_partcrf.data.pictures import decode_picture
 from keras_partcrf.data.pose_set import PoseSet
+from keras_partcrf.data.readers.joint_names import select_joints
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor, rescale
 from keras_partcrf.layers.targets import heatmap_targets
@@ -43,14 +45,18 @@ def batches(
         [B, size, size, 3] uint8 crops, and a dictionary with the heatmaps of each of the model's
         outputs and, under "keypoints", the [B, J, 2] joints in the crop's pixels.
     """
+    require_pictures(poses)
     rows = tf.data.Dataset.range(len(poses))
     if augment:
         rows = rows.shuffle(len(poses), seed)
-    ranges = {True: Augmentation(), False: NO_AUGMENTATION}.get(augment, augment)  # type: ignore[call-overload]
+    if not isinstance(augment, Augmentation):
+        augment = Augmentation() if augment else NO_AUGMENTATION
     seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2)
     plans = tf.data.Dataset.zip(rows.batch(batch_size), seeds)
-    dataset = _load(plans, poses, model, batch_size, ranges)
-    return dataset.apply(tf.data.experimental.assert_cardinality(math.ceil(len(poses) / batch_size)))
+    dataset = _load(plans, poses, model, batch_size, augment)
+    return dataset.apply(
+        tf.data.experimental.assert_cardinality(math.ceil(len(poses) / batch_size))
+    )
 
 
 def stream(
@@ -127,7 +133,7 @@ class _Labels:
         self.spec = spec
         mirror = ranges.mirror and bool(spec.skeleton.symmetries)
         self.ranges = dataclasses.replace(ranges, mirror=mirror)
-        self.keypoints = tf.constant(joints_for(poses, spec))
+        self.keypoints = tf.constant(_model_joints(poses, spec), tf.float32)
         self.boxes = tf.constant(poses.boxes, tf.float32)
         self.paths = tf.constant(poses.paths.tolist())
         _, picture, crowd = np.unique(poses.paths, return_inverse=True, return_counts=True)
@@ -157,18 +163,13 @@ class _Labels:
         return tf.gather(self.paths, rows), jitter.matrices, jitter.colours, people
 
 
-def joints_for(poses: PoseSet, spec: PoseSpec) -> np.ndarray:
-    """The set's keypoints in the order of the model's joints, NaN for a joint that it lacks."""
-    names = poses.skeleton.joints
-    if not set(names) & set(spec.skeleton.joints):
+def _model_joints(poses: PoseSet, spec: PoseSpec) -> np.ndarray:
+    keypoints = select_joints(poses.keypoints, poses.skeleton.joints, spec.skeleton.joints)
+    if np.isnan(keypoints).all():
         raise InputError(
-            f"The labels ({', '.join(names)}) share no joint with the model "
+            f"The labels ({', '.join(poses.skeleton.joints)}) share no joint with the model "
             f"({', '.join(spec.skeleton.joints)})"
         )
-    keypoints = np.full((len(poses), len(spec.skeleton.joints), 2), np.nan, np.float32)
-    for index, name in enumerate(spec.skeleton.joints):
-        if name in names:
-            keypoints[:, index] = poses.keypoints[:, names.index(name)]
     return keypoints
 
 

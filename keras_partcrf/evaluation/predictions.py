@@ -1,11 +1,8 @@
 """Files of predictions, matched to the rows of a set of labels."""
 
-import operator
 import os
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +12,7 @@ from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.files import numbers, read_json, read_mat, reading
 from keras_partcrf.data.readers.joint_names import BUILT_IN, select_joints
 from keras_partcrf.data.readers.labels import MATLAB_ORIGIN
-from keras_partcrf.data.readers.picture_files import fold
+from keras_partcrf.data.readers.picture_names import match_names
 from keras_partcrf.errors import InputError
 from keras_partcrf.evaluation.oks import Detections
 
@@ -93,7 +90,7 @@ def _read_results(path: Path, poses: PoseSet) -> Detections:
             triples.append(numbers(entry["keypoints"], (len(joints), 3), "keypoints"))
             scores.append(numbers(entry.get("score", 1), (), "score"))
     sets = [poses] if poses.ignored is None else [poses, poses.ignored]
-    by_name = _match_names({name for name, _ in owners if name}, {x for s in sets for x in s.paths})
+    by_name = match_names({name for name, _ in owners if name}, {x for s in sets for x in s.paths})
     by_id = _pictures_by_id(sets) if any(key is not None for _, key in owners) else {}
     paths = np.array([by_name.get(name) or by_id.get(str(key)) for name, key in owners], "O")
     if set(poses.paths).isdisjoint(paths):
@@ -117,34 +114,6 @@ def _pictures_by_id(sets: list[PoseSet]) -> dict[str, str]:
             if pictures.setdefault(str(key), path) != path:
                 raise InputError(f"two pictures have id {key}, so each entry needs a `file_name`")
     return pictures
-
-
-def _match_names(names: Iterable[str], paths: Iterable[str]) -> dict[str, str]:
-    """Pairs each name with the path whose end it shares best, if no other name does better."""
-    namesakes = defaultdict(list)
-    for path in paths:
-        namesakes[_backwards(path)[0]].append(path)
-    claims = defaultdict(list)
-    for name in sorted(names):
-        if candidates := namesakes.get(_backwards(name)[0]):
-            claims[_closest(name, candidates)].append(name)
-    return {_closest(path, claimants): path for path, claimants in claims.items()}
-
-
-def _closest(name: str, candidates: list[str]) -> str:
-    shared = {x: _shared_ending(name, x) for x in candidates}
-    best = sorted(x for x in candidates if shared[x] == max(shared.values()))
-    if len(best) > 1:
-        raise InputError(f"{name} could be {best[0]} or {best[1]}. Give folders in `file_name`")
-    return best[0]
-
-
-def _shared_ending(first: str, second: str) -> int:
-    return sum(takewhile(bool, map(operator.eq, _backwards(first), _backwards(second))))
-
-
-def _backwards(path: str) -> list[str]:
-    return fold(path).strip().replace("\\", "/").split("/")[::-1]
 
 
 def _assign(detections: Detections, poses: PoseSet) -> np.ndarray:

@@ -15,7 +15,7 @@ class PCK(keras.metrics.Metric):
         torso: The two joints whose distance is the size, as `Skeleton.torso` gives them. A person
             who lacks either is left out. With None, the size is the longer side of the box
             around the labelled joints, and the metric's name is `box_pck`.
-        threshold: The share: by default 0.2 of the torso, or 0.1 of the box.
+        threshold: The share: by default 0.2 of the torso, or 0.05 of the box.
 
     Call shapes: labels [B, J, 2], NaN where unlabelled, and predictions [B, J, 2 or more].
     """
@@ -29,7 +29,7 @@ class PCK(keras.metrics.Metric):
     ) -> None:
         super().__init__(name=name or ("pck" if torso else "box_pck"), **kwargs)
         self.torso = torso
-        self.threshold = threshold or (0.2 if torso else 0.1)
+        self.threshold = threshold or (0.2 if torso else 0.05)
         self.right = self.add_variable((), "zeros", name="right")
         self.counted = self.add_variable((), "zeros", name="counted")
 

@@ -1,6 +1,6 @@
 """Pose models: plain Keras models that take `compile`, `fit`, `save` and `load_model`."""
 
-from keras_partcrf.models.building import build, crf_of
+from keras_partcrf.models.building import build, crf_of, joint_sigma
 from keras_partcrf.models.files import load
 from keras_partcrf.models.optimizer import FineTuningAdam
 from keras_partcrf.models.presets import PRESETS, Preset, preset
@@ -13,6 +13,7 @@ __all__ = [
     "adapt",
     "build",
     "crf_of",
+    "joint_sigma",
     "load",
     "preset",
     "set_precision",

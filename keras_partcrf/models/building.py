@@ -24,13 +24,13 @@ from keras_partcrf.models.optimizer import FineTuningAdam
 from keras_partcrf.skeleton import Skeleton
 from keras_partcrf.spec import CRF, KEYPOINTS, PoseSpec
 
-SIGMA_PER_SIDE = 1 / 32
-"""A joint's standard deviation, as a share of the crop's side."""
+
+def joint_sigma(map_size: int) -> float:
+    """A joint's standard deviation in cells: 1/32 of the map's side, and at least one cell."""
+    return max(map_size / 32, 1.0)
 
 
-def build(
-    preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: Any
-) -> keras.Model:
+def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: Any) -> keras.Model:
     """A compiled pose model, ready for `fit`.
 
     Args:
@@ -58,7 +58,7 @@ def build(
         maps[replace(last, name=CRF)] = _crf(preset.crf)(heatmaps)
         weights.append(weights[-1])
 
-    sigma = max(map_size * SIGMA_PER_SIDE, 1.0)
+    sigma = joint_sigma(map_size)
     spec = PoseSpec(skeleton, preset.crop_size, map_size, tuple(maps), sigma, whole_pictures)
     losses = {
         output.name: HeatmapLoss(preset.error, len(skeleton.joints) * ("J" in output.kinds), weight)

@@ -28,7 +28,7 @@ class Preset:
 
     error: Literal["cross_entropy", "squared"] = "cross_entropy"
     intermediate_losses: bool = True
-    joint_weights: tuple[float, ...] = (2, 4)
+    joint_weights: tuple[float, ...] = (2.0, 4.0)
     weight_decay: float = 0.0
     learning_rate: float = 1.5e-3
     trunk_rate: float = 0.1
@@ -74,7 +74,7 @@ _SECTION_4 = Preset(
 
 
 def _row(stages: list[str], weighted: bool = False, **changes: Any) -> Preset:
-    weights = (1, 2, 3, 12, 24, 48)[: len(stages)] if weighted else (1,) * len(stages)
+    weights = (1.0, 2.0, 3.0, 12.0, 24.0, 48.0)[: len(stages)] if weighted else (1.0,) * len(stages)
     return replace(_SECTION_4, stages=tuple(stages), joint_weights=weights, **changes)
 
 
@@ -105,9 +105,7 @@ PRESETS = {
         batch_size=24,
     ),
     "paper": TABLE_1["F1+SM"],
-    "cpm": _row(
-        6 * ["J"], trunk=CPM_TRUNK, crop_size=368, learning_rate=1e-4, weight_decay=0.0
-    ),
+    "cpm": _row(6 * ["J"], trunk=CPM_TRUNK, crop_size=368, learning_rate=1e-4, weight_decay=0.0),
     **TABLE_1,
 }
 

@@ -15,7 +15,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from keras_partcrf.errors import InputError
 
 MOST_PIXELS = 100_000_000
-_TOO_LARGE = f"has more than {MOST_PIXELS // 10**6} megapixels"
+TOO_LARGE = f"has more than {MOST_PIXELS // 10**6} megapixels"
 _QUARTER_TURNS = (5, 6, 7, 8)
 _FAULTS_SHOWN = 50
 
@@ -82,14 +82,14 @@ def open_picture(path: str) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as picture:
             if picture.width * picture.height > MOST_PIXELS:
-                raise InputError(_TOO_LARGE)
+                raise InputError(TOO_LARGE)
             yield picture
     except InputError:
         raise
     except FileNotFoundError:
         raise InputError("is missing") from None
     except Image.DecompressionBombError:
-        raise InputError(_TOO_LARGE) from None
+        raise InputError(TOO_LARGE) from None
     except UnidentifiedImageError:
         raise InputError("is not a picture" if Path(path).stat().st_size else "is empty") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:

@@ -18,7 +18,10 @@ def trunk(images: Tensor, preset: Preset) -> tuple[Tensor, int]:
     """Features of 0 to 255 RGB images, and how many times finer the heatmaps should be."""
     images = keras.layers.Rescaling(
         [1 / deviation for deviation in _IMAGENET_DEVIATION],
-        [-mean / deviation for mean, deviation in zip(_IMAGENET_MEAN, _IMAGENET_DEVIATION, strict=True)],
+        [
+            -mean / deviation
+            for mean, deviation in zip(_IMAGENET_MEAN, _IMAGENET_DEVIATION, strict=True)
+        ],
         name="normalize",
     )(images)
     if preset.trunk == PAPER_TRUNK:

@@ -15,15 +15,23 @@ from keras_partcrf.models.trunks.pretrained import Weights
 
 # In the order in which `TransformerBlock` makes its weights.
 _BLOCK_WEIGHTS = [
-    *(f"{layer}.{kind}" for layer in [
-        "norm1",
-        "attention.attention.query",
-        "attention.attention.key",
-        "attention.attention.value",
-        "attention.output.dense",
-    ] for kind in ("weight", "bias")),
+    *(
+        f"{layer}.{kind}"
+        for layer in [
+            "norm1",
+            "attention.attention.query",
+            "attention.attention.key",
+            "attention.attention.value",
+            "attention.output.dense",
+        ]
+        for kind in ("weight", "bias")
+    ),
     "layer_scale1.lambda1",
-    *(f"{layer}.{kind}" for layer in ["norm2", "mlp.fc1", "mlp.fc2"] for kind in ("weight", "bias")),
+    *(
+        f"{layer}.{kind}"
+        for layer in ["norm2", "mlp.fc1", "mlp.fc2"]
+        for kind in ("weight", "bias")
+    ),
     "layer_scale2.lambda1",
 ]
 
@@ -35,7 +43,9 @@ def dinov2(images: Tensor, preset: Preset, config: dict[str, Any], weights: Weig
     if rest:
         raise InputError(f"`crop_size` must be a multiple of {patch}. Received: {preset.crop_size}")
 
-    embedding = PatchEmbedding(width, patch, name="trunk_patches", trainable=not preset.frozen_blocks)
+    embedding = PatchEmbedding(
+        width, patch, name="trunk_patches", trainable=not preset.frozen_blocks
+    )
     tokens = embedding(images)
     embedding.set_weights(_embedding_weights(weights, grid))
     for index in range(config["num_hidden_layers"])[: preset.trunk_depth]:

@@ -1,0 +1,3 @@
+from keras_partcrf.cli import main
+
+raise SystemExit(main())

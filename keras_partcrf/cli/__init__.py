@@ -1,0 +1,34 @@
+"""The `partcrf` command. Each subcommand imports the heavy libraries only once it runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from keras_partcrf.cli import evaluate, inspect, predict, train
+from keras_partcrf.cli.quiet import native_logs_hidden
+from keras_partcrf.errors import InputError
+
+_COMMANDS = {
+    "predict": (predict, "find poses in pictures, folders and video"),
+    "train": (train, "train a model on labelled poses"),
+    "evaluate": (evaluate, "score a model, or a file of predictions, against labels"),
+    "inspect": (inspect, "check a data set and draw its samples, or draw a model's CRF"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="partcrf", description="2D pose estimation in Keras.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (module, summary) in _COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    arguments = parser.parse_args(argv)
+    try:
+        with native_logs_hidden():
+            _COMMANDS[arguments.command][0].run(arguments)
+    except (InputError, OSError) as error:
+        print(f"partcrf: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("partcrf: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,34 @@
+"""Keeps TensorFlow's native logging off the terminal."""
+
+import contextlib
+import faulthandler
+import os
+import sys
+from collections.abc import Iterator
+
+_STDERR = 2
+
+
+@contextlib.contextmanager
+def native_logs_hidden() -> Iterator[None]:
+    """Sends what C++ writes to standard error nowhere, while Python's messages still show.
+
+    TensorFlow logs its start-up before it reads any setting, so nothing short of this hides it.
+    Setting TF_CPP_MIN_LOG_LEVEL brings the logs back.
+    """
+    if "TF_CPP_MIN_LOG_LEVEL" in os.environ or sys.stderr is not sys.__stderr__:
+        yield
+        return
+    with (
+        open(os.dup(_STDERR), "w", buffering=1, errors="backslashreplace") as terminal,
+        open(os.devnull, "w") as nowhere,  # noqa: PTH123
+        contextlib.redirect_stderr(terminal),
+    ):
+        os.dup2(nowhere.fileno(), _STDERR)
+        # A crash in native code must not pass in silence.
+        faulthandler.enable(terminal, all_threads=False)
+        try:
+            yield
+        finally:
+            faulthandler.disable()
+            os.dup2(terminal.fileno(), _STDERR)

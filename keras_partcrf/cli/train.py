@@ -1,0 +1,76 @@
+"""partcrf train"""
+
+import argparse
+import dataclasses
+from typing import Any
+
+from keras_partcrf.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", nargs="+", metavar="DATA", help="folders or label files; test splits are not read")
+    add("--out", required=True, metavar="RUN", help="gets model.keras; an unfinished run resumes")
+    add("--preset", default="base", help="base (default), fast, paper, cpm, or A1 to G1")
+    add("--skeleton", metavar="FILE", help="limbs and symmetries, where the labels name none")
+    budget = parser.add_mutually_exclusive_group()
+    budget.add_argument("--minutes", type=float, metavar="N", help="time to train (default 30)")
+    budget.add_argument("--epochs", type=float, metavar="N", help="passes over the data")
+    add("--init", metavar="MODEL", help="fine-tune this model, whatever its skeleton")
+    add("--seed", type=int, default=0)
+    add("--precision", choices=["float32", "mixed_bfloat16"], help="default: the quicker here")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="FIELD=VALUE",
+        help="change a field of the preset, as in batch_size=8, stages=J,JR or rotation=180",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from keras_partcrf import data
+
+    poses = data.load(arguments.data, "train", arguments.skeleton)
+    from keras_partcrf import models, training
+
+    preset = models.preset(arguments.preset, poses.whole_pictures)
+    path = training.train(
+        poses,
+        arguments.out,
+        arguments.preset,
+        minutes=arguments.minutes,
+        epochs=arguments.epochs,
+        init=arguments.init,
+        seed=arguments.seed,
+        precision=arguments.precision,
+        **parse_changes(arguments.set, preset),
+    )
+    print(path)
+
+
+def parse_changes(assignments: list[str], preset: Any) -> dict[str, Any]:
+    """FIELD=VALUE strings as arguments for `models.preset`. Augmentation's fields count too."""
+    augmentation = dataclasses.asdict(preset.augmentation)
+    current = dataclasses.asdict(preset) | augmentation
+    del current["augmentation"]
+    changes = {}
+    for assignment in assignments:
+        name, _, text = assignment.partition("=")
+        if name not in current:
+            raise InputError(f"--set {assignment}: the fields are {', '.join(current)}")
+        try:
+            changes[name] = _parse(text, current[name])
+        except (KeyError, ValueError):
+            raise InputError(f"--set {assignment}: expected a value like {current[name]}") from None
+    if varied := {name: changes.pop(name) for name in augmentation if name in changes}:
+        changes["augmentation"] = dataclasses.replace(preset.augmentation, **varied)
+    return changes
+
+
+def _parse(text: str, like: Any) -> Any:
+    if isinstance(like, tuple):
+        return tuple(_parse(item.strip(), like[0]) for item in text.split(","))
+    if isinstance(like, bool):
+        return {"true": True, "false": False}[text.lower()]
+    return int(text) if like is None else type(like)(text)

@@ -1,0 +1,127 @@
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from keras_partcrf import models
+from keras_partcrf.errors import InputError
+from keras_partcrf.estimator.inputs import count_pictures, pictures_and_boxes
+from keras_partcrf.estimator.network import PoseNetwork
+from keras_partcrf.estimator.poses import Poses
+from keras_partcrf.estimator.search import is_found, main_box
+from keras_partcrf.geometry import Tensor
+
+PICTURE = tf.TensorSpec((None, None, 3), tf.uint8)
+BOXES = tf.TensorSpec((None, 4), tf.float32)
+_VIEWS_AT_ONCE = 16
+
+
+def traced(function: Callable[..., Any], *signature: tf.TensorSpec) -> Callable[..., Any]:
+    """One graph for all sizes of input, built on the first call."""
+    return tf.function(function, input_signature=signature, autograph=False)
+
+
+class PoseEstimator:
+    """Finds poses in pictures. One estimator can serve many threads.
+
+    Args:
+        model: A pose model.
+        mirror: Whether to average with the mirrored crop, at twice the cost.
+        scales: Magnifications of the crop to average over, each at the cost of one pass.
+
+    Example:
+        >>> poses = PoseEstimator.load("run/model.keras").predict(["a.jpg"])  # doctest: +SKIP
+    """
+
+    def __init__(
+        self, model: keras.Model, mirror: bool = False, scales: Sequence[float] = (1.0,)
+    ) -> None:
+        self.network = network = PoseNetwork(model, mirror, scales)
+        self.model = model
+        self.skeleton = network.spec.skeleton
+        size = network.spec.crop_size
+        crops = tf.TensorSpec((None, len(network.scales), size, size, 3), tf.float32)
+
+        def stages(crops: Tensor, boxes: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
+            maps = network.heatmaps(crops)
+            poses = {stage: network.poses(maps[stage], boxes) for stage in maps}
+            return {stage: (x, is_found(network, x)) for stage, x in poses.items()}
+
+        def answer(crops: Tensor, boxes: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
+            return {network.stages[-1]: stages(crops, boxes)[network.stages[-1]]}
+
+        self._main_box = traced(lambda picture: main_box(network, picture)[None], PICTURE)
+        self._crops = traced(network.crops, PICTURE, BOXES)
+        self._stages = traced(stages, crops, BOXES)
+        self._answer = traced(answer, crops, BOXES)
+
+    @classmethod
+    def load(
+        cls,
+        model: str | os.PathLike[str] | None = None,
+        mirror: bool = False,
+        scales: Sequence[float] = (1.0,),
+    ) -> PoseEstimator:
+        """The estimator of a `.keras` file, or of a training run's folder."""
+        if model is None:
+            raise InputError("Name a model: none comes with the package. `partcrf train` makes one")
+        return cls(models.load(model, compile=False), mirror, scales)
+
+    def predict(self, images: Any, boxes: Any = None, progress: bool = False) -> Poses:
+        """The poses in one picture or in many.
+
+        Args:
+            images: A path or an RGB array, or any iterable of them. They are read one at a time.
+            boxes: For each image a box (x, y, width, height) that hugs a person, or a list of
+                boxes, or None to find its main person.
+            progress: Whether to show a bar on standard error.
+        """
+        stage = self.network.stages[-1]
+        return self._run(self._answer, [stage], images, boxes, progress)[stage]
+
+    def predict_stages(
+        self, images: Any, boxes: Any = None, progress: bool = False
+    ) -> dict[str, Poses]:
+        """As `predict`, but the poses after each stage and after the CRF, in that order."""
+        return self._run(self._stages, self.network.stages, images, boxes, progress)
+
+    def main_crop(self, image: Any) -> np.ndarray:
+        """What the model is shown of a picture's main person: [size, size, 3], from 0 to 255."""
+        _, crops, _ = next(self._subjects(pictures_and_boxes([image], None)))
+        return crops[0, np.abs(self.network.scales - 1).argmin()].numpy()
+
+    def _run(
+        self, decode: Callable[..., Any], stages: list[str], images: Any, boxes: Any, progress: bool
+    ) -> dict[str, Poses]:
+        inputs: Any = pictures_and_boxes(images, boxes)
+        if progress:
+            inputs = tqdm(inputs, total=count_pictures(images), unit=" pictures", disable=None)
+        subjects = self._subjects(inputs)
+        joints = self.skeleton.joints
+        nobody = np.zeros((0, len(joints), 3), np.float32), np.zeros(0, bool)
+        results, owners = {stage: [nobody] for stage in stages}, []
+        while batch := list(itertools.islice(subjects, -(-_VIEWS_AT_ONCE // self.network.views))):
+            indices, crops, batch_boxes = zip(*batch, strict=True)
+            owners.extend(indices)
+            for stage, pair in decode(tf.concat(crops, 0), np.concatenate(batch_boxes)).items():
+                results[stage].append((pair[0].numpy(), pair[1].numpy()))
+        answers = {}
+        for stage, pairs in results.items():
+            poses, found = map(np.concatenate, zip(*pairs, strict=True))
+            index = np.array(owners, int)
+            answers[stage] = Poses(poses[..., :2], poses[..., 2], joints, index, found)
+        return answers
+
+    def _subjects(self, inputs: Any) -> Iterator[tuple[int, Tensor, np.ndarray]]:
+        """The picture's index, the crops and the [1, 4] box of each subject."""
+        for index, (pixels, boxes) in enumerate(inputs):
+            pixels = tf.convert_to_tensor(pixels)
+            for box in (self._main_box(pixels).numpy() if boxes is None else boxes)[:, None]:
+                yield index, self._crops(pixels, box), box

@@ -1,0 +1,6 @@
+"""Training runs with a budget, checkpoints, TensorBoard and any `tf.distribute` strategy."""
+
+from keras_partcrf.training.run import train
+from keras_partcrf.training.supervisor import DivergedError
+
+__all__ = ["DivergedError", "train"]

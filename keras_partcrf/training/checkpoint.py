@@ -1,0 +1,65 @@
+"""A run's one file, `model.keras`: a usable model at every moment, and all that resuming needs."""
+
+import fcntl
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_partcrf.errors import InputError
+from keras_partcrf.files import remove_drafts, written_whole
+from keras_partcrf.training.progress import Progress
+
+_RECORD = "partcrf_run.json"
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Keeps other processes from training into the same folder."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{path.parent}: another process is training there") from None
+        remove_drafts(path)
+        yield
+    finally:
+        os.close(folder)
+
+
+def save(model: keras.Model, path: Path, settings: dict[str, Any], progress: Progress) -> None:
+    with written_whole(path) as draft:
+        model.save(draft)
+        with zipfile.ZipFile(draft, "a") as archive:
+            record = {"settings": settings, "progress": asdict(progress)}
+            archive.writestr(_RECORD, json.dumps(record, indent=1))
+
+
+def progress_to_resume(path: Path, settings: dict[str, Any]) -> Progress | None:
+    """How far the same run had come, or None if `path` is free. Anything else is refused."""
+    if not path.exists():
+        return None
+    advice = "Train into another folder; to start from this model, give it as `init`."
+    try:
+        with zipfile.ZipFile(path) as archive:
+            record = json.loads(archive.read(_RECORD))
+        progress, before = Progress(**record["progress"]), record["settings"]
+    except (zipfile.BadZipFile, KeyError, TypeError, ValueError):
+        raise InputError(f"{path} exists and is not a run's checkpoint. {advice}") from None
+    if progress.share >= 1:
+        raise InputError(f"{path} is a finished run. {advice}")
+    for name, value in json.loads(json.dumps(settings)).items():
+        if name in before and before[name] != value:
+            raise InputError(
+                f"{path} is an unfinished run whose `{name}` was {before[name]}, not {value}. "
+                f"Repeat its settings to resume it. Otherwise: {advice}"
+            )
+    return progress

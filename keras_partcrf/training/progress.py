@@ -1,0 +1,36 @@
+"""How long a run is to last, and how far it has come."""
+
+import math
+from dataclasses import dataclass
+
+from keras_partcrf.errors import InputError
+
+DEFAULT_MINUTES = 30.0
+
+
+@dataclass
+class Progress:
+    """A budget of seconds or of steps, and how much of each is spent."""
+
+    total_seconds: float | None = None
+    total_steps: int | None = None
+    seconds: float = 0.0
+    steps: int = 0
+
+    @classmethod
+    def start(cls, minutes: float | None, epochs: float | None, epoch_steps: float) -> "Progress":
+        if minutes is not None and epochs is not None:
+            raise InputError("Give minutes or epochs, not both")
+        for name, value in ("minutes", minutes), ("epochs", epochs):
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"`{name}` must be above 0. Received: {value}")
+        if epochs:
+            return cls(total_steps=math.ceil(epochs * epoch_steps))
+        return cls(total_seconds=60 * (minutes or DEFAULT_MINUTES))
+
+    @property
+    def share(self) -> float:
+        """The share of the budget that is spent."""
+        if self.total_seconds:
+            return min(self.seconds / self.total_seconds, 1.0)
+        return self.steps / (self.total_steps or 1)

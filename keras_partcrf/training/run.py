@@ -1,0 +1,170 @@
+"""One training run, from labels to `model.keras`."""
+
+import hashlib
+import os
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tqdm import tqdm
+
+from keras_partcrf import models
+from keras_partcrf.data import PoseSet, hold_out
+from keras_partcrf.data.checks import require_pictures
+from keras_partcrf.data.pipeline import batches, stream
+from keras_partcrf.errors import InputError
+from keras_partcrf.models.files import MODEL_FILE
+from keras_partcrf.training import checkpoint, hardware
+from keras_partcrf.training.board import Board
+from keras_partcrf.training.progress import Progress
+from keras_partcrf.training.supervisor import Supervisor
+
+VALIDATION_SHARE = 0.1
+MOST_VALIDATION_ROWS = 200
+_RECIPE_FIELDS = {"learning_rate", "linear_decay", "batch_size", "crf_start", "augmentation"}
+
+
+def train(
+    poses: PoseSet,
+    out: str | os.PathLike[str],
+    preset: str | models.Preset = "base",
+    *,
+    minutes: float | None = None,
+    epochs: float | None = None,
+    init: str | os.PathLike[str] | None = None,
+    validation: PoseSet | None = None,
+    seed: int = 0,
+    precision: str | None = None,
+    strategy: tf.distribute.Strategy | None = None,
+    checkpoint_seconds: float = 120.0,
+    verbose: bool = True,
+    **changes: Any,
+) -> Path:
+    """Trains a model into `out`/model.keras, or resumes the same run there, and returns that path.
+
+    Args:
+        poses: The training set.
+        out: The run's folder. TensorBoard's files go into `out`/logs.
+        preset: The architecture and its recipe.
+        minutes: The budget as time. With no budget, 30 minutes.
+        epochs: The budget as passes over the set.
+        init: A trained model to fine-tune. It may have another skeleton.
+        validation: Labels to watch the run on. By default a part of `poses` is set aside.
+        seed: Sets the first weights, the order of the crops and their augmentation.
+        precision: A Keras dtype policy. By default the quickest that the hardware has.
+        strategy: By default the machines in `TF_CONFIG`, or else this machine's GPUs.
+        checkpoint_seconds: The time between checkpoints.
+        verbose: Whether to show progress on standard error.
+        **changes: Any fields of `models.Preset`.
+    """
+    strategy = strategy or hardware.default_strategy()
+    recipe = models.preset(preset, poses.whole_pictures, **changes)
+    if init and (fixed := sorted(set(changes) - _RECIPE_FIELDS)):
+        raise InputError(f"The model given as `init` sets {', '.join(fixed)}: leave that out")
+    if recipe.batch_size % strategy.num_replicas_in_sync:
+        raise InputError(
+            f"`batch_size` must be a multiple of the {strategy.num_replicas_in_sync} devices. "
+            f"Received: {recipe.batch_size}"
+        )
+    settings = asdict(recipe) | {"labels": _fingerprint(poses), "minutes": minutes}
+    settings |= {"epochs": epochs, "seed": seed, "init": init and Path(init).name}
+    if validation is None:
+        poses, validation = hold_out(poses, VALIDATION_SHARE, MOST_VALIDATION_ROWS)
+    budget = Progress.start(minutes, epochs, len(poses) / recipe.batch_size)
+    path = Path(out, MODEL_FILE)
+
+    with ExitStack() as stack:
+        chief = hardware.is_chief(strategy)
+        # Every worker must save, as reading some variables takes them all. One copy is kept.
+        folder = Path(out if chief else stack.enter_context(tempfile.TemporaryDirectory()))
+        resumed = checkpoint.progress_to_resume(path, settings)
+        require_pictures(poses)
+        stack.enter_context(checkpoint.claimed(folder / MODEL_FILE))
+        progress = resumed or budget
+        keras.utils.set_random_seed(seed)
+        with strategy.scope():
+            if resumed:
+                model = models.load(path)
+            elif init:
+                model = models.adapt(models.load(init), poses, recipe.augmentation)
+            else:
+                model = models.build(recipe, poses)
+            phases = [(1.0, model)]
+            if models.crf_of(model):
+                phases.insert(0, (recipe.crf_start, models.without_crf(model)))
+        peak_rate = changes.get("learning_rate", float(model.optimizer.learning_rate))
+        precision = precision or hardware.fastest_precision()
+        models.set_precision(model, precision)
+
+        def save() -> None:
+            # The file is for any machine, and for more training.
+            models.set_precision(model, "float32")
+            model.optimizer.learning_rate = peak_rate
+            checkpoint.save(model, folder / MODEL_FILE, settings, progress)
+            models.set_precision(model, precision)
+
+        board = Board(folder / "logs")
+        stack.callback(board.close)
+        supervisor = Supervisor(
+            progress,
+            lambda share: peak_rate * (1 - share * recipe.linear_decay),
+            save,
+            checkpoint_seconds,
+            batches(validation, model, recipe.batch_size, augment=False),
+            board,
+            stack.enter_context(_bar(progress, verbose and chief)),
+        )
+        for supervisor.until, trained in phases:
+            if progress.share < supervisor.until:
+                crops = _crops(strategy, poses, trained, recipe, seed, progress.steps)
+                trained.fit(
+                    crops,
+                    steps_per_epoch=sys.maxsize,
+                    callbacks=[supervisor],
+                    shuffle=False,
+                    verbose=0,
+                )
+    return path
+
+
+def _crops(
+    strategy: tf.distribute.Strategy,
+    poses: PoseSet,
+    model: keras.Model,
+    recipe: models.Preset,
+    seed: int,
+    first_step: int,
+) -> tf.distribute.DistributedDataset:
+    """Each worker reads and decodes only its own share of every batch."""
+
+    def shard(context: tf.distribute.InputContext) -> tf.data.Dataset:
+        size = context.get_per_replica_batch_size(recipe.batch_size)
+        workers = context.num_input_pipelines
+        first = first_step * context.num_replicas_in_sync // workers
+        share = (context.input_pipeline_id, workers)
+        return stream(poses, model, size, recipe.augmentation, seed, first, share)
+
+    return strategy.distribute_datasets_from_function(shard)
+
+
+def _fingerprint(poses: PoseSet) -> str:
+    digest = hashlib.sha256(poses.keypoints.tobytes() + repr(poses.skeleton).encode())
+    return f"{len(poses)} rows ({digest.hexdigest()[:8]})"
+
+
+def _bar(progress: Progress, shown: bool) -> tqdm:
+    return tqdm(
+        total=100,
+        initial=100 * progress.share,
+        desc="Resuming" if progress.steps else "Training",
+        bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
+        mininterval=0.5 if sys.stderr.isatty() else 30,
+        maxinterval=60,
+        smoothing=0,
+        disable=not shown,
+    )

@@ -1,0 +1,113 @@
+"""The callback that runs `fit` to a budget: schedule, progress bar, checkpoints, and NaN."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tqdm import tqdm
+
+from keras_partcrf.errors import InputError
+from keras_partcrf.spec import KEYPOINTS
+from keras_partcrf.training.board import Board
+from keras_partcrf.training.progress import Progress
+
+_STEPS_BETWEEN_LOGS = 20
+
+
+class DivergedError(InputError):
+    """The loss or a weight stopped being a finite number."""
+
+
+class Supervisor(keras.callbacks.Callback):
+    """Stops `fit` once `until`, a share of the budget, is spent.
+
+    Args:
+        progress: The budget, which this updates.
+        rate: The learning rate at each share of the budget.
+        checkpoint: Saves the run.
+        checkpoint_seconds: The time between checkpoints, each after a validation.
+        validation: Batches to validate on.
+        board: Where logs go.
+        bar: The progress bar, which counts per cent.
+    """
+
+    def __init__(
+        self,
+        progress: Progress,
+        rate: Callable[[float], float],
+        checkpoint: Callable[[], None],
+        checkpoint_seconds: float,
+        validation: tf.data.Dataset,
+        board: Board,
+        bar: tqdm,
+    ) -> None:
+        super().__init__()
+        self.progress = progress
+        self.rate = rate
+        self.checkpoint = checkpoint
+        self.checkpoint_seconds = checkpoint_seconds
+        self.validation = validation
+        self.board = board
+        self.bar = bar
+        self.until = 1.0
+        self.shown_crops = next(iter(validation))[0][:8].numpy()
+        self.origin = time.monotonic() - progress.seconds
+        self.last_checkpoint = progress.seconds
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self.model.optimizer.learning_rate = self.rate(self.progress.share)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        progress = self.progress
+        progress.steps += 1
+        progress.seconds = self._elapsed()
+        self._require_finite([logs["loss"]])
+        self.bar.set_postfix_str(f"step {progress.steps}, {_summary(logs)}", refresh=False)
+        self.bar.update(100 * progress.share - self.bar.n)
+        ended = progress.share >= self.until
+        due = ended or progress.seconds - self.last_checkpoint >= self.checkpoint_seconds
+        if due or progress.steps % _STEPS_BETWEEN_LOGS == 0:
+            rate = {"learning_rate": self.rate(progress.share)}
+            self.board.scalars("train", logs | rate, progress.steps)
+        if due:
+            self._validate_and_save()
+        self.model.stop_training = ended
+
+    def _elapsed(self) -> float:
+        seconds = time.monotonic() - self.origin
+        strategy = self.model.distribute_strategy
+        if strategy.num_replicas_in_sync == 1:
+            return seconds
+        # Workers must agree on the time, or one would stop while another waits for it.
+        clocks = strategy.experimental_distribute_values_from_function(
+            lambda _: tf.constant(seconds, tf.float64)
+        )
+        return float(strategy.reduce("MEAN", clocks, axis=None))
+
+    def _validate_and_save(self) -> None:
+        logs = self.model.evaluate(self.validation, verbose=0, return_dict=True)
+        self.model.reset_metrics()
+        sums = [tf.reduce_sum(weight) for weight in self.model.weights if "float" in weight.dtype]
+        self._require_finite([logs["loss"], *sums])
+        self.checkpoint()
+        self.last_checkpoint = self.progress.seconds
+        self.board.scalars("validation", logs, self.progress.steps)
+        self.board.pictures(self.model, self.shown_crops, self.progress.steps)
+        if not self.bar.disable:
+            line = f"step {self.progress.steps}: validation {_summary(logs)}"
+            self.bar.write(line, self.bar.fp)
+
+    def _require_finite(self, values: list[Any]) -> None:
+        if not all(map(math.isfinite, values)):
+            raise DivergedError(
+                f"The loss or a weight became NaN or infinite at step {self.progress.steps}. The "
+                "last checkpoint, if any, is kept. Try a lower learning rate."
+            )
+
+
+def _summary(logs: dict[str, float]) -> str:
+    name = next(name for name in logs if name.startswith(KEYPOINTS))
+    return f"loss {logs['loss']:.1f}, {name.removeprefix(f'{KEYPOINTS}_')} {logs[name]:.1f}"
