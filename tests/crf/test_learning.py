@@ -78,9 +78,10 @@ def test_position_alone_cannot_tell_two_sides_apart():
 def test_appearance_picks_the_peak_of_the_same_colour():
     random, _, truth, false = either_side(0)
     colour = random.uniform(0, 1, (len(truth), 1, 1, 3))
-    own = blobs(truth, SIZE, SIZE).max(axis=-1, keepdims=True) > 0.15
-    other = blobs(false[:, None], SIZE, SIZE) > 0.15
-    guide = np.where(own, colour, np.where(other, (colour + 0.5) % 1, -1)).astype("float32")
+    own = blobs(truth, SIZE, SIZE).max(axis=-1, keepdims=True)
+    other = blobs(false[:, None], SIZE, SIZE)
+    clothes = np.where(own > other, colour, (colour + 0.5) % 1)
+    guide = np.where(np.maximum(own, other) > 0.01, clothes, -1).astype("float32")
     layer = MeanFieldPartCRF(kernels=[AppearanceKernel(pairs=[(0, 1)])])
     inputs = [detections(truth, false), guide]
     assert train_and_score(lambda x, guide: layer(x, guide=guide), inputs, truth) > 0.95
