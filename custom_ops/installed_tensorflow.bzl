@@ -8,7 +8,9 @@ cc_library(
     hdrs = glob([
         "include/tensorflow/c/**/*.h",
         "include/tensorflow/core/common_runtime/next_pluggable_device/c/*.h",
+        "include/tensorflow/core/platform/ctstring.h",
         "include/tsl/platform/*.h",
+        "include/xla/tsl/c/*.h",
     ]),
     includes = ["include"],
     linkopts = [
