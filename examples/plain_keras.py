@@ -10,7 +10,7 @@ source, path, epochs = sys.argv[1], sys.argv[2], int(sys.argv[3]) if sys.argv[3:
 train, validation = data.hold_out(data.load(source))
 
 # Small and from scratch, so that it runs anywhere. `models.build("base", train)` is far better.
-model = models.build("fast", train, trunk="paper", crop_size=64, width=24)
+model = models.build("base", train, trunk="paper", crop_size=64, width=24)
 pck = {"keypoints": layers.PCK(train.skeleton.torso)}
 model.compile(keras.optimizers.Adam(2e-3), model.loss, metrics=pck)  # Optional: it comes compiled.
 model.fit(

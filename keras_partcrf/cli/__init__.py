@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from keras_partcrf.cli import evaluate, inspect, predict, train
+from keras_partcrf.cli import evaluate, export, inspect, predict, train
 from keras_partcrf.cli.quiet import native_logs_hidden
 from keras_partcrf.errors import InputError
 
@@ -12,6 +12,7 @@ _COMMANDS = {
     "predict": (predict, "find poses in pictures, folders and video"),
     "train": (train, "train a model on labelled poses"),
     "evaluate": (evaluate, "score a model, or a file of predictions, against labels"),
+    "export": (export, "write a model for TensorFlow Serving or LiteRT"),
     "inspect": (inspect, "check a data set and draw its samples, or draw a model's CRF"),
 }
 

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from keras_partcrf.cli.options import add_model, add_views
 from keras_partcrf.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", type=Path, help="a data set's folder or label file")
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--model", metavar="M", help="a .keras file, or a shipped model's name")
+    add_model(source)
     source.add_argument("--predictions", metavar="FILE", help="COCO results JSON or a .mat file")
     add("--split", default="test", choices=("train", "test", "all"), help="default: test")
     add("--skeleton", metavar="FILE", help="a skeleton file, or lsp, mpii or coco")
@@ -27,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the report as JSON")
     add("--out", metavar="DIR", type=Path, help="write the report, curves and worst cases here")
     add("--stages", action="store_true", help="also score each stage of the model and its CRF")
-    add("--mirror", action="store_true", help="average with the mirrored picture")
-    add("--scales", metavar="S", nargs="+", type=float, help="average over these zooms")
+    add_views(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -65,8 +65,8 @@ def _check(arguments: argparse.Namespace) -> None:
 
     if arguments.metric:
         known_metric(arguments.metric)
-    for option in "stages", "mirror", "scales":
-        if arguments.predictions and getattr(arguments, option):
+    for option, default in ("stages", False), ("mirror", False), ("scales", [1.0]):
+        if arguments.predictions and getattr(arguments, option) != default:
             raise InputError(f"--{option} needs a model to run, and does not go with --predictions")
     if arguments.out:
         try:
@@ -102,9 +102,7 @@ def _predict(arguments: argparse.Namespace, poses: PoseSet) -> dict[str, Any]:
 
     from keras_partcrf.estimator import PoseEstimator
 
-    model = [arguments.model] if arguments.model else []
-    scales = tuple(arguments.scales or (1.0,))
-    estimator = PoseEstimator.load(*model, mirror=arguments.mirror, scales=scales)
+    estimator = PoseEstimator.load(arguments.model, arguments.mirror, arguments.scales)
     paths = poses.paths.tolist()
     if arguments.stages:
         return estimator.predict_stages(paths, poses.boxes, progress=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from keras_partcrf.errors import InputError
+from keras_partcrf.shipped import SHIPPED
 
 if TYPE_CHECKING:
     from keras_partcrf.data import PoseSet
@@ -16,7 +17,7 @@ _SAMPLES = 16
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", type=Path, metavar="DATA|MODEL", help="labels, a .keras file or a run's folder")
+    add("source", metavar="DATA|MODEL", help="labels, or a model's file, folder or name")
     add("--out", type=Path, required=True, metavar="DIR", help="where the pictures go")
     add("--skeleton", metavar="FILE", help="for DATA: limbs and symmetries")
     add("--preset", default="base", help="for DATA: whose augmentation to draw (default: base)")
@@ -25,7 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     source = arguments.source
-    if source.suffix == ".keras" or (source / "model.keras").is_file():
+    if (
+        source in SHIPPED
+        or source.lower().endswith(".keras")
+        or Path(source, "model.keras").exists()
+    ):
         _inspect_model(source, arguments.picture, arguments.out)
     else:
         _inspect_data(arguments)
@@ -62,7 +67,7 @@ def _draw_samples(poses: PoseSet, preset_name: str, path: Path) -> None:
     print(f"Drew {path}")
 
 
-def _inspect_model(source: Path, picture: str | None, out: Path) -> None:
+def _inspect_model(source: str, picture: str | None, out: Path) -> None:
     import skimage.data
 
     from keras_partcrf import models

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from keras_partcrf.cli.options import add_model, add_views
 from keras_partcrf.errors import InputError
 
 
@@ -10,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", type=Path, metavar="INPUT", help="pictures, videos or folders")
     add("--out", type=Path, required=True, metavar="DIR", help="gets overlays and the keypoints")
-    add("--model", metavar="M", help="a .keras file or a run's folder")
+    add_model(parser)
     add(
         "--boxes", type=Path, metavar="FILE", help="COCO detections or annotations: a pose for each"
     )
@@ -18,8 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--threshold", type=float, default=0.3, help="the least score drawn (default: 0.3)")
     add("--no-overlays", action="store_true", help="write the keypoints alone")
     add("--no-smoothing", action="store_true", help="leave a video's keypoints as they are found")
-    add("--mirror", action="store_true", help="average with the mirrored picture")
-    add("--scales", nargs="+", type=float, default=[1.0], metavar="S", help="average these zooms")
+    add_views(parser)
     add("--overwrite", action="store_true", help="replace earlier results in DIR")
 
 

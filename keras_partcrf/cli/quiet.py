@@ -5,6 +5,7 @@ import faulthandler
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 _STDERR = 2
 
@@ -20,8 +21,8 @@ def native_logs_hidden() -> Iterator[None]:
         yield
         return
     with (
-        open(os.dup(_STDERR), "w", buffering=1, errors="backslashreplace") as terminal,
-        open(os.devnull, "w") as nowhere,  # noqa: PTH123
+        os.fdopen(os.dup(_STDERR), "w", buffering=1, errors="backslashreplace") as terminal,
+        Path(os.devnull).open("w") as nowhere,
         contextlib.redirect_stderr(terminal),
     ):
         os.dup2(nowhere.fileno(), _STDERR)

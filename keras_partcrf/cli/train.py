@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="+", metavar="DATA", help="folders or label files; test splits are not read")
     add("--out", required=True, metavar="RUN", help="gets model.keras; an unfinished run resumes")
-    add("--preset", default="base", help="base (default), fast, paper, cpm, or A1 to G1")
+    add("--preset", default="base", help="base (default), fast, resnet, paper, cpm, or A1 to G1")
     add("--skeleton", metavar="FILE", help="limbs and symmetries, where the labels name none")
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--minutes", type=float, metavar="N", help="time to train (default 30)")
@@ -73,4 +73,4 @@ def _parse(text: str, like: Any) -> Any:
         return tuple(_parse(item.strip(), like[0]) for item in text.split(","))
     if isinstance(like, bool):
         return {"true": True, "false": False}[text.lower()]
-    return int(text) if like is None else type(like)(text)
+    return type(like)(text)

@@ -15,7 +15,7 @@ __all__ = ["Augmentation", "PoseSet", "batches", "hold_out", "load", "merge"]
 
 
 def __getattr__(name: str) -> Any:
-    # Reading labels needs no TensorFlow, so the pipeline loads on first use.
+    # Models on the JAX backend need no TensorFlow, so the pipeline loads on first use.
     if name == "batches":
         return importlib.import_module(f"{__name__}.pipeline").batches
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,14 +14,17 @@ class Augmentation:
         mirror: Whether half the crops are mirrored. Never for a skeleton with no symmetries.
         colour: How far brightness, contrast and saturation vary, as a share.
         lighting: The strength of the RGB jitter of Krizhevsky et al. (2012), who used 0.1.
+        stray: The share of crops that are framed badly, from half to twice the size and far off
+            centre. They teach a model to find a subject, and to score joints out of view low.
     """
 
-    scale: tuple[float, float] = (0.7, 1.3)
-    rotation: float = 35.0
-    shift: float = 0.06
+    scale: tuple[float, float] = (0.8, 1.2)
+    rotation: float = 25.0
+    shift: float = 0.05
     mirror: bool = True
-    colour: float = 0.25
-    lighting: float = 0.1
+    colour: float = 0.2
+    lighting: float = 0.05
+    stray: float = 0.1
 
 
-NO_AUGMENTATION = Augmentation((1.0, 1.0), 0.0, 0.0, False, 0.0, 0.0)
+NO_AUGMENTATION = Augmentation((1.0, 1.0), 0.0, 0.0, False, 0.0, 0.0, 0.0)

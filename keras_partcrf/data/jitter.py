@@ -10,6 +10,8 @@ from keras_partcrf.data.augmentation import Augmentation
 from keras_partcrf.data.cropping import crop_matrices, crop_side
 from keras_partcrf.geometry import Tensor
 
+_STRAY_ZOOM = 2.0
+_STRAY_SHIFT = 0.3
 _LUMA = np.float32([0.299, 0.587, 0.114])
 # The principal axes of ImageNet's colours (rows), each times its variance, in 8-bit levels.
 _LIGHTING = 255 * np.float32(
@@ -27,15 +29,18 @@ class Jitter(NamedTuple):
 def draw_jitter(boxes: Tensor, size: int, ranges: Augmentation, seed: Tensor) -> Jitter:
     """Crops around [B, 4] boxes. The same seed, a pair of integers, gives the same crops."""
     count = tf.shape(boxes)[0]
-    draws = tf.random.stateless_uniform((count, 8), seed, -1.0, 1.0)
-    scale, turn, flip, brightness, contrast, saturation = tf.unstack(draws[:, 2:], axis=1)
-    shift = draws[:, :2] * ranges.shift * crop_side(boxes)[:, None]
+    draws = tf.random.stateless_uniform((count, 9), seed, -1.0, 1.0)
+    scale, turn, flip, framing, brightness, contrast, saturation = tf.unstack(draws[:, 2:], axis=1)
     low, high = ranges.scale
+    stray = (framing + 1) / 2 < ranges.stray
+    zoom = tf.where(stray, _STRAY_ZOOM**scale, low + (high - low) * (scale + 1) / 2)
+    reach = tf.where(stray, _STRAY_SHIFT, ranges.shift) * crop_side(boxes)
+    shift = draws[:, :2] * reach[:, None]
     mirrored = (flip > 0) & ranges.mirror
     matrices = crop_matrices(
         boxes + tf.pad(shift, ((0, 0), (0, 2))),
         size,
-        zoom=low + (high - low) * (scale + 1) / 2,
+        zoom=zoom,
         angle=turn * math.radians(ranges.rotation),
         mirrored=mirrored,
     )

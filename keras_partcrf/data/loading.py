@@ -47,7 +47,8 @@ def load(
     # Sets that only train, like LSPET, may be listed beside one that also tests.
     if empty and (split == "train" or len(empty) == len(sets)):
         raise InputError(f'{empty[0]} has no {split} rows. The split "all" takes every row')
-    poses = merge([poses for poses in sets if len(poses)])
+    sets = [poses for poses in sets if len(poses)]
+    poses = replace(merge(sets), sources=np.repeat(range(len(sets)), list(map(len, sets))))
     if skeleton is not None:
         poses = _dress(poses, read_skeleton(skeleton, poses.skeleton))
     usable = poses.labelled.any(axis=1)

@@ -72,18 +72,28 @@ def stream(
 
     With `shard=(index, count)`, `count` streams share out the batches of one.
     """
+    turns = tf.constant(_balanced_rows(poses))
 
     def plan(number: Tensor) -> tuple[Tensor, Tensor]:
         samples = number * batch_size + tf.range(batch_size, dtype=tf.int64)
-        keys = tf.pad((samples // len(poses))[:, None], ((0, 0), (0, 2)), constant_values=seed)
-        rows = tf.raw_ops.RandomIndexShuffle(
-            index=samples % len(poses), seed=keys, max_index=np.int64(len(poses) - 1), rounds=12
+        keys = tf.pad((samples // len(turns))[:, None], ((0, 0), (0, 2)), constant_values=seed)
+        places = tf.raw_ops.RandomIndexShuffle(
+            index=samples % len(turns), seed=keys, max_index=np.int64(len(turns) - 1), rounds=12
         )
-        return tf.reshape(rows, [batch_size]), tf.stack([tf.cast(seed, tf.int64), number])
+        rows = tf.gather(turns, tf.reshape(places, [batch_size]))
+        return rows, tf.stack([tf.cast(seed, tf.int64), number])
 
     index, count = shard
     numbers = tf.data.Dataset.counter(first_step * count + index, count)
     return _load(numbers.map(plan), poses, model, batch_size, augment)
+
+
+def _balanced_rows(poses: PoseSet) -> np.ndarray:
+    """Repeats the rows of small sets, so that a set's share follows the root of its size."""
+    if poses.sources is None:
+        return np.arange(len(poses))
+    sizes = np.bincount(poses.sources)[poses.sources]
+    return np.arange(len(poses)).repeat(np.sqrt(sizes.max() / sizes).round().astype(int))
 
 
 def sample_keypoints(poses: PoseSet, spec: PoseSpec, augment: Augmentation, count: int) -> Tensor:

@@ -30,6 +30,7 @@ class PoseSet:
         sizes: [N, 2] the width and height that the labels state for their pictures, or NaN.
         crowds: [N] whether a row is a crowd and not one subject.
         places: [N] strings that say where each row is written, for messages.
+        sources: [N] which of several merged sets each row came from, counting from 0.
         ignored: What the labels list with no joint to learn or score: crowds, unlabelled
             subjects and pictures of nobody (with NaN boxes). COCO's AP takes them into account.
     """
@@ -46,6 +47,7 @@ class PoseSet:
     sizes: np.ndarray | None = None
     crowds: np.ndarray | None = None
     places: np.ndarray | None = None
+    sources: np.ndarray | None = None
     ignored: PoseSet | None = None
 
     def __len__(self) -> int:
@@ -54,7 +56,7 @@ class PoseSet:
     def __getitem__(self, rows: Any) -> PoseSet:
         """The rows that an index, a slice, a list of indices or a mask selects."""
         chosen = np.atleast_1d(np.arange(len(self))[rows])
-        names = ("paths", "keypoints", "boxes", *OPTIONAL_COLUMNS)
+        names = ("paths", "keypoints", "boxes", "sources", *OPTIONAL_COLUMNS)
         columns = {name: getattr(self, name) for name in names}
         return replace(self, **{k: v[chosen] for k, v in columns.items() if v is not None})
 

@@ -11,6 +11,7 @@ from keras_partcrf.data.pictures import load_picture
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor
 
+BOX_RULE = "(x, y, width, height) in pixels, with a size above 0"
 _FARTHEST = 1e6
 
 
@@ -69,13 +70,9 @@ def as_pixels(image: Any, name: str) -> Tensor:
     if pixels.dtype == np.uint8:
         return pixels
     low, high = pixels.min(), pixels.max()
-    white = (
-        65535
-        if pixels.dtype == np.uint16
-        else 1
-        if pixels.dtype.kind == "f" and high <= 1.001
-        else 255
-    )
+    white = 65535 if pixels.dtype == np.uint16 else 255
+    if pixels.dtype.kind == "f" and high <= 1.001:
+        white = 1
     if not (low >= -0.001 * white and high <= 1.001 * white):
         raise InputError(f"{name} must run from 0 to 1 or to 255. Received: {low} to {high}")
     return (pixels * np.float32(255 / white) + 0.5).astype(np.uint8)
@@ -89,14 +86,12 @@ def as_boxes(boxes: Any, name: str) -> np.ndarray:
     if array.shape in ((0,), (0, 4)):
         return np.zeros((0, 4), np.float32)
     array = np.atleast_2d(array)
-    if not (
-        array.shape[1:] == (4,)
-        and (np.abs(array) <= _FARTHEST).all()
-        and (array[:, 2:] >= 0).all()
-        and array[:, 2:].any(axis=1).all()
-    ):
-        raise InputError(
-            f"{name} must be (x, y, width, height) in pixels with a size above 0, or a list of "
-            f"those. Received: {boxes!r}"
-        )
+    if array.shape[1:] != (4,) or not usable_boxes(array).all():
+        raise InputError(f"{name} must be {BOX_RULE}, or a list of those. Received: {boxes!r}")
     return array
+
+
+def usable_boxes(boxes: Tensor) -> Tensor:
+    """For an array or a tensor of [N, 4] boxes, a mask that is all true if they can be cropped."""
+    width, height = boxes[:, 2:3], boxes[:, 3:]
+    return (abs(boxes) <= _FARTHEST) & (width >= 0) & (height >= 0) & (width + height > 0)

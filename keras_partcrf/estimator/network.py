@@ -3,6 +3,7 @@
 The estimator, the command and the SavedModel all run this. A pose here is [J, 3]: x, y, score.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_partcrf.data.cropping import crop_matrices, to_picture, upright_crop
+from keras_partcrf.data.cropping import crop_matrices, crop_side, to_picture, upright_crop
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor, rescale
 from keras_partcrf.layers import decode_heatmaps
@@ -38,6 +39,18 @@ class PoseNetwork:
             raise InputError("The model's skeleton has no symmetries, so it cannot be mirrored")
         self.stages = [output.name for output in self.spec.outputs if "J" in output.kinds]
         self.views = len(self.scales) * (1 + mirror)
+        # However many graphs call the model, it is traced once.
+        self._forward = tf.function(
+            lambda images: model(images, training=False),
+            input_signature=[tf.TensorSpec(model.input_shape)],
+            autograph=False,
+        )
+
+    def single_view(self) -> "PoseNetwork":
+        """The same traced model, with no mirroring or scales."""
+        plain = copy.copy(self)
+        plain.mirror, plain.scales, plain.views = False, np.ones(1, np.float32), 1
+        return plain
 
     def crops(self, picture: Tensor, boxes: Tensor) -> Tensor:
         """[N, scales, size, size, 3] crops of one picture around [N, 4] boxes."""
@@ -52,7 +65,7 @@ class PoseNetwork:
         images = tf.reshape(crops, (-1, *crops.shape[2:]))
         if self.mirror:
             images = tf.concat([images, tf.reverse(images, [2])], axis=0)
-        outputs = self.model(images, training=False)
+        outputs = self._forward(images)
         joints = len(self.spec.skeleton.joints)
         return {stage: self._merge_views(outputs[stage][..., :joints]) for stage in self.stages}
 
@@ -70,18 +83,23 @@ class PoseNetwork:
         seen = weights.sum(axis=-1)
         return total / np.maximum(seen.T @ seen, 1e-6)[..., None]
 
-    def poses(self, heatmaps: Tensor, boxes: Tensor) -> Tensor:
-        """[N, J, 3] poses in their pictures' pixels."""
+    def poses(self, heatmaps: Tensor, boxes: Tensor, sizes: Tensor) -> Tensor:
+        """[N, J, 3] poses in pictures of [N, 2] sizes. A joint past an edge scores 0."""
         cells, scores = decode_heatmaps(heatmaps)
         points = rescale(cells, self.spec.crop_size / self.spec.map_size)
         points = to_picture(points, crop_matrices(boxes, self.spec.crop_size))
-        return tf.concat([points, scores[..., None]], axis=-1)
-
-    def in_crops(self, crops: Tensor, boxes: Tensor) -> Tensor:
-        return self.poses(self.heatmaps(crops)[self.stages[-1]], boxes)
+        slack = crop_side(boxes)[:, None, None] / self.spec.map_size
+        inside = tf.reduce_all((points > -slack) & (points < sizes[:, None] + slack), axis=-1)
+        return tf.concat([points, tf.where(inside, scores, 0.0)[..., None]], axis=-1)
 
     def in_boxes(self, picture: Tensor, boxes: Tensor) -> Tensor:
-        return self.in_crops(self.crops(picture, boxes), boxes)
+        heatmaps = self.heatmaps(self.crops(picture, boxes))[self.stages[-1]]
+        return self.poses(heatmaps, boxes, picture_size(picture)[None])
+
+
+def picture_size(picture: Tensor) -> Tensor:
+    """Width and height."""
+    return tf.cast(tf.shape(picture)[1::-1], tf.float32)
 
 
 def _resampling(size: int, scales: np.ndarray) -> np.ndarray:

@@ -11,15 +11,16 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from keras_partcrf import models
-from keras_partcrf.errors import InputError
 from keras_partcrf.estimator.inputs import count_pictures, pictures_and_boxes
 from keras_partcrf.estimator.network import PoseNetwork
 from keras_partcrf.estimator.poses import Poses
 from keras_partcrf.estimator.search import is_found, main_box
 from keras_partcrf.geometry import Tensor
+from keras_partcrf.shipped import DEFAULT_MODEL
 
 PICTURE = tf.TensorSpec((None, None, 3), tf.uint8)
 BOXES = tf.TensorSpec((None, 4), tf.float32)
+SIZES = tf.TensorSpec((None, 2), tf.float32)
 _VIEWS_AT_ONCE = 16
 
 
@@ -37,7 +38,7 @@ class PoseEstimator:
         scales: Magnifications of the crop to average over, each at the cost of one pass.
 
     Example:
-        >>> poses = PoseEstimator.load("run/model.keras").predict(["a.jpg"])  # doctest: +SKIP
+        >>> poses = PoseEstimator.load().predict(["a.jpg"])  # doctest: +SKIP
     """
 
     def __init__(
@@ -49,29 +50,27 @@ class PoseEstimator:
         size = network.spec.crop_size
         crops = tf.TensorSpec((None, len(network.scales), size, size, 3), tf.float32)
 
-        def stages(crops: Tensor, boxes: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
+        def stages(crops: Tensor, *places: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
             maps = network.heatmaps(crops)
-            poses = {stage: network.poses(maps[stage], boxes) for stage in maps}
+            poses = {stage: network.poses(maps[stage], *places) for stage in maps}
             return {stage: (x, is_found(network, x)) for stage, x in poses.items()}
 
-        def answer(crops: Tensor, boxes: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
-            return {network.stages[-1]: stages(crops, boxes)[network.stages[-1]]}
+        def answer(*subjects: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
+            return {network.stages[-1]: stages(*subjects)[network.stages[-1]]}
 
         self._main_box = traced(lambda picture: main_box(network, picture)[None], PICTURE)
         self._crops = traced(network.crops, PICTURE, BOXES)
-        self._stages = traced(stages, crops, BOXES)
-        self._answer = traced(answer, crops, BOXES)
+        self._stages = traced(stages, crops, BOXES, SIZES)
+        self._answer = traced(answer, crops, BOXES, SIZES)
 
     @classmethod
     def load(
         cls,
-        model: str | os.PathLike[str] | None = None,
+        model: str | os.PathLike[str] = DEFAULT_MODEL,
         mirror: bool = False,
         scales: Sequence[float] = (1.0,),
     ) -> PoseEstimator:
-        """The estimator of a `.keras` file, or of a training run's folder."""
-        if model is None:
-            raise InputError("Name a model: none comes with the package. `partcrf train` makes one")
+        """The estimator of "base", "fast", a `.keras` file or a training run's folder."""
         return cls(models.load(model, compile=False), mirror, scales)
 
     def predict(self, images: Any, boxes: Any = None, progress: bool = False) -> Poses:
@@ -94,7 +93,7 @@ class PoseEstimator:
 
     def main_crop(self, image: Any) -> np.ndarray:
         """What the model is shown of a picture's main person: [size, size, 3], from 0 to 255."""
-        _, crops, _ = next(self._subjects(pictures_and_boxes([image], None)))
+        _, crops, *_ = next(self._subjects(pictures_and_boxes([image], None)))
         return crops[0, np.abs(self.network.scales - 1).argmin()].numpy()
 
     def _run(
@@ -108,9 +107,9 @@ class PoseEstimator:
         nobody = np.zeros((0, len(joints), 3), np.float32), np.zeros(0, bool)
         results, owners = {stage: [nobody] for stage in stages}, []
         while batch := list(itertools.islice(subjects, -(-_VIEWS_AT_ONCE // self.network.views))):
-            indices, crops, batch_boxes = zip(*batch, strict=True)
+            indices, crops, *places = zip(*batch, strict=True)
             owners.extend(indices)
-            for stage, pair in decode(tf.concat(crops, 0), np.concatenate(batch_boxes)).items():
+            for stage, pair in decode(tf.concat(crops, 0), *map(np.concatenate, places)).items():
                 results[stage].append((pair[0].numpy(), pair[1].numpy()))
         answers = {}
         for stage, pairs in results.items():
@@ -119,9 +118,10 @@ class PoseEstimator:
             answers[stage] = Poses(poses[..., :2], poses[..., 2], joints, index, found)
         return answers
 
-    def _subjects(self, inputs: Any) -> Iterator[tuple[int, Tensor, np.ndarray]]:
-        """The picture's index, the crops and the [1, 4] box of each subject."""
+    def _subjects(self, inputs: Any) -> Iterator[tuple[int, Tensor, np.ndarray, np.ndarray]]:
+        """Each subject's picture's index, its crops, its [1, 4] box and the [1, 2] picture size."""
         for index, (pixels, boxes) in enumerate(inputs):
             pixels = tf.convert_to_tensor(pixels)
+            size = np.array([pixels.shape[1::-1]], np.float32)
             for box in (self._main_box(pixels).numpy() if boxes is None else boxes)[:, None]:
-                yield index, self._crops(pixels, box), box
+                yield index, self._crops(pixels, box), box, size

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from keras_partcrf.data.cropping import crop_side
-from keras_partcrf.estimator.network import PoseNetwork, confidence
+from keras_partcrf.estimator.network import PoseNetwork, confidence, picture_size
 from keras_partcrf.geometry import CROP_MARGIN, Tensor, picture_box
 
 FOUND = 0.45
@@ -23,12 +23,12 @@ def is_found(network: PoseNetwork, poses: Tensor) -> Tensor:
 
 def main_box(network: PoseNetwork, picture: Tensor) -> Tensor:
     """The [4] box of the picture's subject, or of its likeliest guess."""
-    size = tf.cast(tf.shape(picture)[1::-1], tf.float32)
+    size = picture_size(picture)
     whole = tf.concat(picture_box(size), axis=0)[None]
     if network.spec.whole_pictures:
         return whole[0]
     # A single view is enough to find somebody.
-    network = PoseNetwork(network.model)
+    network = network.single_view()
     first = _zoom_in(network, picture, whole, network.in_boxes(picture, whole))
 
     def search_tiles() -> Tensor:

@@ -17,15 +17,22 @@ _RESTING_CUTOFF_HZ = 1.0
 _CUTOFF_PER_SPEED = 20.0
 _SPEED_CUTOFF_HZ = 2.0
 
+# Searching a whole frame costs as much as following somebody through dozens.
+_SECONDS_BETWEEN_SEARCHES = 0.4
+
 
 class PoseTracker:
     """Call it with each frame in turn. The crop follows the person, who is sought anew if lost.
+
+    While nobody is there, one frame in each 0.4 s is searched.
 
     Args:
         estimator: Finds the pose in each crop.
         fps: Frames a second.
         smooth: Whether to damp the jitter of slow joints. Quick ones pass almost unchanged.
     """
+
+    _last_search: Poses
 
     def __init__(self, estimator: PoseEstimator, fps: float, smooth: bool = True) -> None:
         if not 0 < fps < math.inf:
@@ -36,14 +43,12 @@ class PoseTracker:
         self._box: np.ndarray | None = None
         self._points: np.ndarray | None = None
         self._velocity: Any = 0.0
+        self._frames_to_wait = 0
 
     def __call__(self, frame: Any) -> Poses:
         """The one pose of an RGB frame."""
         frame = as_pixels(frame, "frame")
-        poses = self.estimator.predict(frame, self._box)
-        if self._box is not None and not poses.found[0]:
-            self._box = self._points = None
-            poses = self.estimator.predict(frame)
+        poses = self._follow(frame)
         if not poses.found[0]:
             return poses
         side = max(frame.shape[:2])
@@ -55,6 +60,20 @@ class PoseTracker:
         return (
             replace(poses, keypoints=self._filter(poses.keypoints, side)) if self.smooth else poses
         )
+
+    def _follow(self, frame: np.ndarray) -> Poses:
+        if self._box is not None:
+            poses = self.estimator.predict(frame, self._box)
+            if poses.found[0]:
+                return poses
+            self._box = self._points = None
+        elif self._frames_to_wait:
+            self._frames_to_wait -= 1
+            return self._last_search
+        self._last_search = self.estimator.predict(frame)
+        if not self._last_search.found[0]:
+            self._frames_to_wait = int(_SECONDS_BETWEEN_SEARCHES * self.fps)
+        return self._last_search
 
     def _filter(self, points: np.ndarray, side: float) -> np.ndarray:
         if self._points is None:

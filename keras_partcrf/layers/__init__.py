@@ -16,6 +16,7 @@ from keras_partcrf.layers.pck import PCK
 from keras_partcrf.layers.prelu_conv import PReLUConv
 from keras_partcrf.layers.sub_pixel import SubPixel
 from keras_partcrf.layers.targets import MASKED, heatmap_targets, part_gaussians
+from keras_partcrf.layers.token_grid import TokenGrid
 from keras_partcrf.layers.transformer_block import TransformerBlock
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "PatchEmbedding",
     "PositionKernel",
     "SubPixel",
+    "TokenGrid",
     "TransformerBlock",
     "decode_heatmaps",
     "heatmap_targets",

@@ -16,7 +16,8 @@ def decode_heatmaps(heatmaps: Tensor) -> tuple[Tensor, Tensor]:
     height, width, parts = heatmaps.shape[1:]
     cells = ops.reshape(ops.cast(heatmaps, "float32"), (-1, height * width, parts))
     cells = ops.transpose(cells, (0, 2, 1))
-    peak = ops.cast(ops.argmax(cells, axis=-1), "int32")
+    # Keras's argmax needs an op that LiteRT lacks.
+    heights, peak = (x[..., 0] for x in ops.top_k(cells, 1))
     peak_y = peak // width
     peak_x = peak - peak_y * width
     x, y = ops.clip(peak_x, 1, width - 2), ops.clip(peak_y, 1, height - 2)
@@ -27,7 +28,7 @@ def decode_heatmaps(heatmaps: Tensor) -> tuple[Tensor, Tensor]:
         _vertex(ops.sum(window, axis=-2), x, peak_x),
         _vertex(ops.sum(window, axis=-1), y, peak_y),
     ]
-    return ops.stack(points, axis=-1), ops.clip(ops.max(cells, axis=-1), 0.0, 1.0)
+    return ops.stack(points, axis=-1), ops.clip(heights, 0.0, 1.0)
 
 
 def _vertex(profile: Tensor, middle: Tensor, peak: Tensor) -> Tensor:

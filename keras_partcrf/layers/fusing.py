@@ -23,10 +23,9 @@ def fusable(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
     @functools.wraps(function)
     def call(*tensors: Tensor, fuse: bool | None) -> Tensor:
-        tensors = tuple(map(ops.convert_to_tensor, tensors))
         if fuse and keras.backend.backend() == "tensorflow":
             return _compiled(function)(*tensors)
-        return function(*tensors)
+        return function(*map(ops.convert_to_tensor, tensors))
 
     return call
 
@@ -59,4 +58,4 @@ def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         # A pair for each signature: one shared pair would warn of retracing in every deep model.
         return compile_(functools.partial(in_float32)), compile_(functools.partial(gradients))
 
-    return fused
+    return lambda *tensors: fused(*map(tf.convert_to_tensor, tensors))

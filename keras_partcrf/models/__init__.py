@@ -1,12 +1,14 @@
 """Pose models: plain Keras models that take `compile`, `fit`, `save` and `load_model`."""
 
-from keras_partcrf.models.building import build, crf_of, joint_sigma
-from keras_partcrf.models.files import load
+from keras_partcrf.models.building import build, crf_of, joint_sigma, needs_op
+from keras_partcrf.models.compact import save_compact
+from keras_partcrf.models.files import MODEL_FILE, load
 from keras_partcrf.models.optimizer import FineTuningAdam
 from keras_partcrf.models.presets import PRESETS, Preset, preset
 from keras_partcrf.models.variants import adapt, set_precision, without_crf
 
 __all__ = [
+    "MODEL_FILE",
     "PRESETS",
     "FineTuningAdam",
     "Preset",
@@ -15,7 +17,9 @@ __all__ = [
     "crf_of",
     "joint_sigma",
     "load",
+    "needs_op",
     "preset",
+    "save_compact",
     "set_precision",
     "without_crf",
 ]

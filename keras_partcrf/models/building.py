@@ -34,7 +34,7 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
     """A compiled pose model, ready for `fit`.
 
     Args:
-        preset: "base", "fast", "paper", "cpm", a row of the paper's Table 1, or a `Preset`.
+        preset: "base", "fast", "resnet", "paper", "cpm", a row of the paper's Table 1, or a `Preset`.
         subject: The training set, from which the CRF's kernels start, or just a skeleton.
         **changes: Any fields of `Preset`.
 
@@ -65,7 +65,7 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
         for output, weight in zip(maps, weights, strict=True)
     }
     optimizer = FineTuningAdam(
-        preset.trunk_rate, preset.warmup_steps, learning_rate=preset.learning_rate
+        preset.trunk_rate, preset.warmup_steps, learning_rate=preset.learning_rate, beta_2=preset.beta_2
     )
     model = assemble(images, {x.name: maps[x] for x in maps}, spec, losses, optimizer)
     if isinstance(subject, PoseSet):
@@ -101,6 +101,11 @@ def assemble(
 
 def crf_of(model: keras.Model) -> MeanFieldPartCRF | None:
     return next((layer for layer in model.layers if isinstance(layer, MeanFieldPartCRF)), None)
+
+
+def needs_op(model: keras.Model) -> bool:
+    """Whether the model runs only where the compiled op is."""
+    return any(isinstance(layer, MeanFieldPartCRF) and layer.uses_op for layer in model.layers)
 
 
 def initialize_crf(model: keras.Model, poses: PoseSet, augmentation: Augmentation) -> None:

@@ -16,8 +16,8 @@ class Preset:
     """The defaults are those of `base`. `docs/training.md` describes each field."""
 
     trunk: str = "facebook/dinov2-small"
-    trunk_depth: int | None = None
-    frozen_blocks: int = 6
+    trunk_depth: int = 9
+    frozen_blocks: int = 3
     crop_size: int = 168
 
     stages: tuple[str, ...] = ("JR", "JR")
@@ -30,20 +30,24 @@ class Preset:
     intermediate_losses: bool = True
     joint_weights: tuple[float, ...] = (2.0, 4.0)
     weight_decay: float = 0.0
-    learning_rate: float = 1.5e-3
-    trunk_rate: float = 0.1
-    warmup_steps: int = 100
+    learning_rate: float = 3e-3
+    trunk_rate: float = 0.03
+    beta_2: float = 0.99
+    warmup_steps: int = 50
     linear_decay: bool = True
-    batch_size: int = 16
-    crf_start: float = 0.7
+    batch_size: int = 12
+    coarse_size: int = 112
+    coarse_until: float = 0.55
+    crf_start: float = 0.55
     augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
 
     def __post_init__(self) -> None:
-        for name in "crop_size", "width", "batch_size", "learning_rate":
+        for name in "crop_size", "coarse_size", "trunk_depth", "width", "batch_size", "learning_rate":
             if not getattr(self, name) > 0:
                 raise InputError(f"`{name}` must be above 0. Received: {getattr(self, name)}")
-        if not 0 <= self.crf_start < 1:
-            raise InputError(f"`crf_start` must be in [0, 1). Received: {self.crf_start}")
+        for name in "coarse_until", "crf_start":
+            if not 0 <= getattr(self, name) < 1:
+                raise InputError(f"`{name}` must be in [0, 1). Received: {getattr(self, name)}")
         if self.crf not in ("spectral", "lattice", "none"):
             raise InputError(f"`crf` must be spectral, lattice or none. Received: {self.crf!r}")
         if not self.stages or "J" not in self.stages[-1]:
@@ -65,11 +69,13 @@ _SECTION_4 = Preset(
     weight_decay=5e-4,
     learning_rate=1e-5,
     trunk_rate=1.0,
+    beta_2=0.999,
     warmup_steps=0,
     linear_decay=False,
     batch_size=10,
+    coarse_until=0.0,
     crf_start=0.5,
-    augmentation=Augmentation(scale=(0.5, 1.5), rotation=45.0, shift=0.0, colour=0.0),
+    augmentation=Augmentation((0.5, 1.5), 45.0, shift=0.0, colour=0.0, lighting=0.1, stray=0.0),
 )
 
 
@@ -94,7 +100,8 @@ TABLE_1 = {
 
 PRESETS = {
     "base": Preset(),
-    "fast": Preset(
+    "fast": Preset(crop_size=112),
+    "resnet": Preset(
         trunk="timm/resnet18.a1_in1k",
         trunk_depth=3,
         frozen_blocks=0,
@@ -102,12 +109,15 @@ PRESETS = {
         width=64,
         learning_rate=2e-3,
         trunk_rate=1.0,
-        batch_size=24,
+        coarse_until=0.0,
     ),
     "paper": TABLE_1["F1+SM"],
     "cpm": _row(6 * ["J"], trunk=CPM_TRUNK, crop_size=368, learning_rate=1e-4, weight_decay=0.0),
     **TABLE_1,
 }
+
+
+_WHOLE_PICTURE_SIZES = {"base": 224, "fast": 168, "resnet": 256}
 
 
 def preset(name: str | Preset = "base", whole_pictures: bool = False, **changes: Any) -> Preset:
@@ -119,9 +129,11 @@ def preset(name: str | Preset = "base", whole_pictures: bool = False, **changes:
     fields = [field.name for field in dataclasses.fields(Preset)]
     if unknown := [key for key in changes if key not in fields]:
         raise InputError(f"A preset has no {unknown[0]!r}. It has: {', '.join(fields)}")
-    if whole_pictures and name in ("base", "fast"):
+    if whole_pictures and isinstance(name, str) and name.lower() in _WHOLE_PICTURE_SIZES:
         # A whole frame shows its subject smaller than a crop does, and from a steadier camera.
-        chosen = replace(chosen, crop_size=224, augmentation=Augmentation((0.85, 1.15), 15.0))
+        steady = Augmentation((0.9, 1.1), 10.0, stray=0.0)
+        size = _WHOLE_PICTURE_SIZES[name.lower()]
+        chosen = replace(chosen, crop_size=size, coarse_until=0.0, augmentation=steady)
     if "stages" in changes and len(changes["stages"]) != len(chosen.stages):
         changes.setdefault("joint_weights", (chosen.joint_weights[-1],) * len(changes["stages"]))
     return replace(chosen, **changes)

@@ -6,36 +6,58 @@ import keras
 import numpy as np
 
 from keras_partcrf.data import Augmentation, PoseSet
+from keras_partcrf.errors import InputError
 from keras_partcrf.layers import HeatmapHead, HeatmapLoss, Keypoints, MeanFieldPartCRF
-from keras_partcrf.models.building import assemble, initialize_crf
+from keras_partcrf.models.building import assemble, initialize_crf, joint_sigma
 from keras_partcrf.spec import CRF, PoseSpec
 
 
-def without_crf(model: keras.Model) -> keras.Model:
+def without_crf(model: keras.Model, crop_size: int | None = None) -> keras.Model:
     """The detector alone, sharing the model's weights and optimiser.
 
-    Fit this first and the model itself after, to add the CRF from a chosen point on.
+    Fit this first and the model itself after, to add the CRF from a chosen point on. With a
+    smaller `crop_size`, those first steps are also much cheaper.
     """
     spec = PoseSpec.of(model)
     spec = replace(spec, outputs=tuple(x for x in spec.outputs if x.name != CRF))
     if not model.optimizer.built:
         # Otherwise the detector's first step would build it with no room for the CRF.
         model.optimizer.build(model.trainable_variables)
-    return assemble(model.input, model.output, spec, model.loss, model.optimizer)
+    return _at_size(model, spec, crop_size)
+
+
+def _at_size(model: keras.Model, spec: PoseSpec, crop_size: int | None) -> keras.Model:
+    """The outputs that `spec` names, from the model's own layers, on crops of another size."""
+    if crop_size in (None, spec.crop_size):
+        return assemble(model.input, model.output, spec, model.loss, model.optimizer)
+    images = keras.Input((crop_size, crop_size, 3), name="images")
+    network = keras.Model(model.input, {x.name: model.output[x.name] for x in spec.outputs})
+    try:
+        maps = keras.models.clone_model(network, images, clone_function=lambda x: x).output
+    except ValueError as error:
+        raise InputError(f"The model cannot take crops of {crop_size} pixels. {error}") from None
+    map_size = maps[spec.outputs[-1].name].shape[1]
+    if map_size * spec.crop_size != spec.map_size * crop_size:
+        raise InputError(f"The model's strides do not divide crops of {crop_size} pixels")
+    spec = replace(spec, crop_size=crop_size, map_size=map_size, sigma=joint_sigma(map_size))
+    return assemble(images, maps, spec, model.loss, model.optimizer)
 
 
 def adapt(
-    model: keras.Model, poses: PoseSet, augmentation: Augmentation | None = None
+    model: keras.Model,
+    poses: PoseSet,
+    augmentation: Augmentation | None = None,
+    crop_size: int | None = None,
 ) -> keras.Model:
     """A copy of a trained model for the skeleton of `poses`, compiled for fine-tuning.
 
     Each weight is kept where it still fits. A part keeps its detector if the old skeleton has a
-    part of that name. The CRF starts anew if the parts differ.
+    part of that name. The CRF starts anew if the parts or `crop_size` differ.
     """
     old = PoseSpec.of(model)
     spec = replace(old, skeleton=poses.skeleton, whole_pictures=poses.whole_pictures)
     parts = {x.name: (x.parts(old.skeleton), x.parts(spec.skeleton)) for x in spec.outputs}
-    same_parts = all(before == after for before, after in parts.values())
+    same_crf = crop_size in (None, old.crop_size) and all(a == b for a, b in parts.values())
 
     def clone(layer: keras.Layer) -> keras.Layer:
         config = layer.get_config()
@@ -43,13 +65,13 @@ def adapt(
             return Keypoints(spec)
         if isinstance(layer, HeatmapHead) and layer.name in parts:
             config["filters"] = len(parts[layer.name][1])
-        if isinstance(layer, MeanFieldPartCRF) and not same_parts:
+        if isinstance(layer, MeanFieldPartCRF) and not same_crf:
             config["kept_pairs"] = None
         return type(layer).from_config(config)
 
     copy = keras.models.clone_model(model, clone_function=clone)
     for source in model.layers:
-        if not source.weights or (source.name == CRF and not same_parts):
+        if not source.weights or (source.name == CRF and not same_crf):
             continue
         by_name = parts.get(source.name) if isinstance(source, HeatmapHead) else None
         for trained, fresh in zip(source.weights, copy.get_layer(source.name).weights, strict=True):
@@ -64,8 +86,8 @@ def adapt(
         for name, loss in model.loss.items()
     }
     optimizer = type(model.optimizer).from_config(model.optimizer.get_config())
-    adapted = assemble(copy.input, copy.output, spec, losses, optimizer)
-    if not same_parts:
+    adapted = _at_size(assemble(copy.input, copy.output, spec, losses, optimizer), spec, crop_size)
+    if not same_crf:
         initialize_crf(adapted, poses, augmentation or Augmentation())
     return adapted
 

@@ -26,7 +26,8 @@ from keras_partcrf.training.supervisor import Supervisor
 
 VALIDATION_SHARE = 0.1
 MOST_VALIDATION_ROWS = 200
-_RECIPE_FIELDS = {"learning_rate", "linear_decay", "batch_size", "crf_start", "augmentation"}
+_RECIPE_FIELDS = {"learning_rate", "linear_decay", "batch_size", "augmentation"}
+_RECIPE_FIELDS |= {"coarse_size", "coarse_until", "crf_start", "crop_size"}
 
 
 def train(
@@ -84,6 +85,7 @@ def train(
         folder = Path(out if chief else stack.enter_context(tempfile.TemporaryDirectory()))
         resumed = checkpoint.progress_to_resume(path, settings)
         require_pictures(poses)
+        require_pictures(validation)
         stack.enter_context(checkpoint.claimed(folder / MODEL_FILE))
         progress = resumed or budget
         keras.utils.set_random_seed(seed)
@@ -91,12 +93,12 @@ def train(
             if resumed:
                 model = models.load(path)
             elif init:
-                model = models.adapt(models.load(init), poses, recipe.augmentation)
+                model = models.adapt(
+                    models.load(init), poses, recipe.augmentation, changes.get("crop_size")
+                )
             else:
                 model = models.build(recipe, poses)
-            phases = [(1.0, model)]
-            if models.crf_of(model):
-                phases.insert(0, (recipe.crf_start, models.without_crf(model)))
+            phases = _phases(model, recipe)
         peak_rate = changes.get("learning_rate", float(model.optimizer.learning_rate))
         precision = precision or hardware.fastest_precision()
         models.set_precision(model, precision)
@@ -115,7 +117,7 @@ def train(
             lambda share: peak_rate * (1 - share * recipe.linear_decay),
             save,
             checkpoint_seconds,
-            batches(validation, model, recipe.batch_size, augment=False),
+            lambda trained: batches(validation, trained, recipe.batch_size, augment=False),
             board,
             stack.enter_context(_bar(progress, verbose and chief)),
         )
@@ -130,6 +132,18 @@ def train(
                     verbose=0,
                 )
     return path
+
+
+def _phases(model: keras.Model, recipe: models.Preset) -> list[tuple[float, keras.Model]]:
+    """Models that share all their weights, each with the share of the budget at which it stops."""
+    phases = []
+    detector_until = recipe.crf_start if models.crf_of(model) else 1.0
+    if recipe.coarse_until and recipe.coarse_size < model.input_shape[1]:
+        coarse = models.without_crf(model, recipe.coarse_size)
+        phases.append((min(recipe.coarse_until, detector_until), coarse))
+    if detector_until < 1:
+        phases.append((detector_until, models.without_crf(model)))
+    return [*phases, (1.0, model)]
 
 
 def _crops(

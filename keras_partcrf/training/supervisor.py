@@ -15,6 +15,7 @@ from keras_partcrf.training.board import Board
 from keras_partcrf.training.progress import Progress
 
 _STEPS_BETWEEN_LOGS = 20
+_VALIDATION_SHARE = 0.02  # Of the run's time.
 
 
 class DivergedError(InputError):
@@ -28,8 +29,8 @@ class Supervisor(keras.callbacks.Callback):
         progress: The budget, which this updates.
         rate: The learning rate at each share of the budget.
         checkpoint: Saves the run.
-        checkpoint_seconds: The time between checkpoints, each after a validation.
-        validation: Batches to validate on.
+        checkpoint_seconds: The time between checkpoints.
+        validation_for: Gives a model its batches to validate on.
         board: Where logs go.
         bar: The progress bar, which counts per cent.
     """
@@ -40,7 +41,7 @@ class Supervisor(keras.callbacks.Callback):
         rate: Callable[[float], float],
         checkpoint: Callable[[], None],
         checkpoint_seconds: float,
-        validation: tf.data.Dataset,
+        validation_for: Callable[[keras.Model], tf.data.Dataset],
         board: Board,
         bar: tqdm,
     ) -> None:
@@ -49,13 +50,16 @@ class Supervisor(keras.callbacks.Callback):
         self.rate = rate
         self.checkpoint = checkpoint
         self.checkpoint_seconds = checkpoint_seconds
-        self.validation = validation
+        self.validation_for = validation_for
         self.board = board
         self.bar = bar
         self.until = 1.0
-        self.shown_crops = next(iter(validation))[0][:8].numpy()
         self.origin = time.monotonic() - progress.seconds
-        self.last_checkpoint = progress.seconds
+        self.last_checkpoint = self.next_validation = progress.seconds
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.validation = self.validation_for(self.model)
+        self.shown_crops = next(iter(self.validation))[0][:8].numpy()
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self.model.optimizer.learning_rate = self.rate(self.progress.share)
@@ -72,8 +76,10 @@ class Supervisor(keras.callbacks.Callback):
         if due or progress.steps % _STEPS_BETWEEN_LOGS == 0:
             rate = {"learning_rate": self.rate(progress.share)}
             self.board.scalars("train", logs | rate, progress.steps)
+        if ended or (due and progress.seconds >= self.next_validation):
+            self._validate()
         if due:
-            self._validate_and_save()
+            self._save()
         self.model.stop_training = ended
 
     def _elapsed(self) -> float:
@@ -87,18 +93,23 @@ class Supervisor(keras.callbacks.Callback):
         )
         return float(strategy.reduce("MEAN", clocks, axis=None))
 
-    def _validate_and_save(self) -> None:
-        logs = self.model.evaluate(self.validation, verbose=0, return_dict=True)
-        self.model.reset_metrics()
-        sums = [tf.reduce_sum(weight) for weight in self.model.weights if "float" in weight.dtype]
-        self._require_finite([logs["loss"], *sums])
+    def _save(self) -> None:
+        weights = (weight for weight in self.model.weights if "float" in weight.dtype)
+        self._require_finite(list(map(tf.reduce_sum, weights)))
         self.checkpoint()
         self.last_checkpoint = self.progress.seconds
+
+    def _validate(self) -> None:
+        start = self._elapsed()
+        logs = self.model.evaluate(self.validation, verbose=0, return_dict=True)
+        self.model.reset_metrics()
+        self._require_finite([logs["loss"]])
         self.board.scalars("validation", logs, self.progress.steps)
         self.board.pictures(self.model, self.shown_crops, self.progress.steps)
         if not self.bar.disable:
             line = f"step {self.progress.steps}: validation {_summary(logs)}"
             self.bar.write(line, self.bar.fp)
+        self.next_validation = start + (self._elapsed() - start) / _VALIDATION_SHARE
 
     def _require_finite(self, values: list[Any]) -> None:
         if not all(map(math.isfinite, values)):

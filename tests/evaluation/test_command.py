@@ -72,7 +72,7 @@ def test_a_models_stages_are_scored_in_order(tmp_path, run, monkeypatch):
     poses = load(labels, "all")
 
     def load_model(model, mirror, scales):
-        assert (model, mirror, scales) == ("m.keras", True, (0.9, 1.1))
+        assert (model, mirror, scales) == ("m.keras", True, [0.9, 1.1])
         stages = {
             name: SimpleNamespace(keypoints=poses.keypoints + error, joints="pq", scores=None)
             for name, error in [("stage_1", 9), ("crf", 0)]

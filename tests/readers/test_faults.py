@@ -1,6 +1,4 @@
 import struct
-import subprocess
-import sys
 import zlib
 
 import numpy as np
@@ -182,12 +180,3 @@ def test_survey(tmp_path):
     assert found.to_dict()["labelled"] == {"p": 3, "q": 0}
     for words in "b.jpg is missing", "q is never labelled", "a.jpg (x.json, annotation 2)":
         assert words in str(found)
-
-
-def test_labels_and_metrics_need_no_framework():
-    code = (
-        "import sys, keras_partcrf.data.loading, keras_partcrf.data.checks,"
-        "keras_partcrf.evaluation, keras_partcrf.cli.evaluate;"
-        "assert not {'tensorflow', 'keras'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)

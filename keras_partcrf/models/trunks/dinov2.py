@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-import cv2
 import keras
 import numpy as np
 
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor
-from keras_partcrf.layers import PatchEmbedding, PReLUConv, SubPixel, TransformerBlock
+from keras_partcrf.layers import PatchEmbedding, PReLUConv, SubPixel, TokenGrid, TransformerBlock
+from keras_partcrf.layers.patch_embedding import regridding
 from keras_partcrf.models.presets import Preset
 from keras_partcrf.models.trunks.pretrained import Weights
 
@@ -44,7 +44,7 @@ def dinov2(images: Tensor, preset: Preset, config: dict[str, Any], weights: Weig
         raise InputError(f"`crop_size` must be a multiple of {patch}. Received: {preset.crop_size}")
 
     embedding = PatchEmbedding(
-        width, patch, name="trunk_patches", trainable=not preset.frozen_blocks
+        width, patch, grid, name="trunk_patches", trainable=not preset.frozen_blocks
     )
     tokens = embedding(images)
     embedding.set_weights(_embedding_weights(weights, grid))
@@ -58,25 +58,17 @@ def dinov2(images: Tensor, preset: Preset, config: dict[str, Any], weights: Weig
         tokens = block(tokens)
         block.set_weights([weights[f"encoder.layer.{index}.{name}"].T for name in _BLOCK_WEIGHTS])
 
-    patches = keras.layers.Cropping1D((1, 0), name="trunk_drop_class")(tokens)
-    patches = keras.layers.Reshape((grid, grid, width), name="trunk_grid")(patches)
+    patches = TokenGrid(name="trunk_grid")(tokens)
     patches = keras.layers.LayerNormalization(epsilon=1e-6, name="neck_norm")(patches)
     return PReLUConv(preset.width, 1, name="neck")(SubPixel(preset.width, name="neck_up")(patches))
 
 
 def _embedding_weights(weights: Weights, grid: int) -> list[np.ndarray]:
     kernel = weights["embeddings.patch_embeddings.projection.weight"]
-    first, *table = weights["embeddings.position_embeddings"][0]
-    side = math.isqrt(len(table))
-    planes = np.transpose(table).reshape(-1, side, side)
-    resized = [cv2.resize(plane, (grid, grid), interpolation=cv2.INTER_CUBIC) for plane in planes]
-    positions = np.reshape(resized, (len(planes), -1)).T
+    bias = weights["embeddings.patch_embeddings.projection.bias"]
+    first, table = np.split(weights["embeddings.position_embeddings"][0], [1])
     return [
         kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel)),
-        np.vstack(
-            [
-                first + weights["embeddings.cls_token"][0],
-                positions + weights["embeddings.patch_embeddings.projection.bias"],
-            ]
-        ),
+        first + weights["embeddings.cls_token"][0],
+        regridding(math.isqrt(len(table)), grid) @ table + bias,
     ]

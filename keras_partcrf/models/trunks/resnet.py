@@ -13,7 +13,7 @@ from keras_partcrf.models.trunks.pretrained import Weights
 
 def resnet(images: Tensor, preset: Preset, weights: Weights) -> Tensor:
     """Features of stride 8, with the deeper levels merged into them from the top down."""
-    depth = preset.trunk_depth or 4
+    depth = min(preset.trunk_depth, 4)
     if depth not in (2, 3, 4) or preset.crop_size % 2 ** (depth + 1):
         raise InputError(
             "A ResNet's `trunk_depth` is 2, 3 or 4, and `crop_size` a multiple of 8, 16 or 32 in "

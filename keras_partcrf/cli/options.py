@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+import argparse
+
+from keras_partcrf.shipped import DEFAULT_MODEL, SHIPPED
+
+
+def add_model(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--model",
+        metavar="M",
+        default=DEFAULT_MODEL,
+        help=f"a .keras file, a run's folder, or {' or '.join(SHIPPED)} (default: {DEFAULT_MODEL})",
+    )
+
+
+def add_views(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--mirror", action="store_true", help="average with the mirrored picture")
+    add("--scales", nargs="+", type=float, default=[1.0], metavar="S", help="average these zooms")

@@ -1,0 +1,60 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import numpy as np
+
+from keras_partcrf import models
+from tests.helpers import TINY
+
+WORKER = """
+import json, sys
+from keras_partcrf import data, training
+from keras_partcrf.training import checkpoint, hardware, run
+import numpy as np
+
+hardware.default_strategy()
+folder, out, notes, settings = sys.argv[1:]
+seen = {"shards": []}
+stream, save = run.stream, checkpoint.save
+
+def noting_stream(poses, model, size, *rest):
+    seen["shards"].append([size, *rest[-1]])
+    return stream(poses, model, size, *rest)
+
+def noting_save(model, *rest):
+    seen.setdefault("weights", []).append(model.get_weights()[0].ravel().tolist())
+    save(model, *rest)
+
+run.stream, checkpoint.save = noting_stream, noting_save
+training.train(data.load(folder)[:12], out, epochs=1.5, crf_start=0.5, **json.loads(settings))
+open(notes, "w").write(json.dumps(seen))
+"""
+
+
+def test_two_workers_on_loopback_read_their_own_shards_and_agree(figures, tmp_path):
+    with ExitStack() as stack:
+        ports = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
+        cluster = {"worker": [f"127.0.0.1:{port.getsockname()[1]}" for port in ports]}
+    with ExitStack() as stack:
+        workers = []
+        for index in range(2):
+            config = {"cluster": cluster, "task": {"type": "worker", "index": index}}
+            settings = json.dumps(TINY | {"stages": ["JR"]})
+            words = figures, tmp_path / "run", tmp_path / f"{index}.json", settings
+            environment = os.environ | {"TF_CONFIG": json.dumps(config)}
+            workers.append(
+                subprocess.Popen([sys.executable, "-c", WORKER, *words], env=environment)
+            )
+            stack.callback(workers[-1].kill)
+        assert [worker.wait(300) for worker in workers] == [0, 0]
+
+    first, second = (json.loads((tmp_path / f"{index}.json").read_text()) for index in range(2))
+    assert (first["shards"], second["shards"]) == ([[2, 0, 2]] * 2, [[2, 1, 2]] * 2)
+    assert first["weights"] == second["weights"] and first["weights"][0] != first["weights"][1]
+    saved = models.load(tmp_path / "run")
+    np.testing.assert_array_equal(saved.get_weights()[0].ravel(), first["weights"][-1])
+    assert models.crf_of(saved).influence().any()
