@@ -44,7 +44,8 @@ class BuildOps(build_ext):
         library.parent.mkdir(parents=True, exist_ok=True)
         # Make can't take spaces in a target's path, so it builds under a relative one.
         folder = Path("..", "build", "package")
-        command = ["make", f"-j{os.cpu_count() or 1}", MAKE_TARGETS[extension.name]]
+        # It builds anew each time, since it cannot see that TensorFlow or a flag has changed.
+        command = ["make", "-B", f"-j{os.cpu_count() or 1}", MAKE_TARGETS[extension.name]]
         settings = [f"PYTHON={sys.executable}", f"BUILD={folder}", f"DESTINATION={folder}"]
         if subprocess.run([*command, *settings], cwd=CUSTOM_OPS, check=False).returncode:
             raise CompileError(f"Could not compile {library.name}; the compiler's words are above.")

@@ -34,9 +34,9 @@ def peak_megabytes(run: Work) -> float:
     """
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
-    before = _status_megabytes("VmRSS")
+    before = status_megabytes("VmRSS")
     result = run()
-    peak = _status_megabytes("VmHWM")
+    peak = status_megabytes("VmHWM")
     del result
     return peak - before
 
@@ -54,6 +54,6 @@ def _format(cell: object) -> str:
     return str(cell)
 
 
-def _status_megabytes(field: str) -> float:
+def status_megabytes(field: str) -> float:
     status = Path("/proc/self/status").read_text()
     return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) / 1024

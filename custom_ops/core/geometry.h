@@ -22,6 +22,13 @@ namespace partcrf {
 // an axis is one addition whatever D is. Two of V vertices share one with odds of about V^2 / 2^65.
 using Key = uint64_t;
 
+// Drawn at random. Hashes of the axes' numbers are related by small multiples, and so collide.
+constexpr Key kAxisKeys[kMaxDims] = {
+    0x5fdc103f00db850du, 0xab72b9ea62c148e5u, 0x41be9b86e03ddd0fu, 0xa9c3c6809ab48648u,
+    0x70315578a40f017cu, 0x3ccea75baa92b2e5u, 0x4f62bf1ccf1cad40u, 0x6656d4f375475873u,
+    0x0e53bf0887b123f9u, 0x28c8b13c19b6b139u, 0x25e3b5589a00d644u, 0x94fb364d3646606bu,
+    0xe809483426e7c71cu, 0x400c07417d4877bdu, 0x8b63819976631bf3u, 0x25835c2ce279aa12u};
+
 PARTCRF_SHARED uint64_t Scramble(uint64_t bits) {
   return (bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15u;
 }
@@ -53,7 +60,7 @@ struct Geometry {
     const double density = std::pow(completed ? scale : cells, dims) * stretch;
     gain = static_cast<float>(std::pow(2 * M_PI, dims / 2.0) * density);
     for (int axis = 0; axis < dims; ++axis) {
-      steps[axis] = Scramble(Scramble(Scramble(axis + 1)));
+      steps[axis] = kAxisKeys[axis];
       steps[dims] -= steps[axis];
     }
   }

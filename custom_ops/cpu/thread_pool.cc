@@ -42,10 +42,11 @@ struct Job {
 
 class Pool {
  public:
-  void Run(Job& job, int extra_threads) {
+  void Run(Job& job, int threads) {
     std::unique_lock lock(mutex_);
-    for (; size_ < extra_threads; ++size_) std::thread([this] { Serve(); }).detach();
-    invitations_.insert(invitations_.end(), extra_threads, &job);
+    // Jobs nest, so even a short one may keep every thread busy.
+    for (; size_ < threads - 1; ++size_) std::thread([this] { Serve(); }).detach();
+    invitations_.insert(invitations_.end(), std::min<int64_t>(threads, job.count) - 1, &job);
     lock.unlock();
     invited_.notify_all();
     job.Work();
@@ -94,7 +95,7 @@ void ParallelFor(int threads, int64_t count, const std::function<void(int64_t)>&
   }
   static Pool& pool = *new Pool;  // Never destroyed: its threads outlive main.
   Job job(count, body);
-  pool.Run(job, static_cast<int>(std::min<int64_t>(threads, count)) - 1);
+  pool.Run(job, threads);
   if (job.error) std::rethrow_exception(job.error);
 }
 

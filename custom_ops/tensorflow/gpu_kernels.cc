@@ -6,6 +6,7 @@
 #include "custom_ops/cuda/backend.h"
 #include "custom_ops/tensorflow/ops.h"
 #include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/util/determinism.h"
 #include "xla/stream_executor/stream.h"
 
 namespace partcrf::binding {
@@ -60,6 +61,9 @@ class GpuKernel final : public tf::OpKernel {
   }
 
   void Compute(tf::OpKernelContext* context) override {
+    OP_REQUIRES(context, !tf::OpDeterminismRequired(),
+                absl::UnimplementedError("the lattice is not deterministic on a GPU: "
+                                         "run it under tf.device(\"CPU\")"));
     void* stream = context->op_device_context()->stream()->platform_specific_handle().stream;
     try {
       GpuCall call(context);

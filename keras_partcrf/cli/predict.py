@@ -43,4 +43,4 @@ def run(arguments: argparse.Namespace) -> None:
     also = f", and drew {drawn}" if overlays and failures < len(sources) else ""
     print(f"Wrote {poses} pose{'s' * (poses != 1)} to {results}{also}")
     if failures:
-        raise InputError(f"{failures} of {len(sources)} files could not be read")
+        raise InputError(f"{failures} of {len(sources)} files had faults")

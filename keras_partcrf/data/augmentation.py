@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from keras_partcrf.errors import InputError
+
 
 @dataclass(frozen=True)
 class Augmentation:
@@ -25,6 +27,10 @@ class Augmentation:
     colour: float = 0.2
     lighting: float = 0.05
     stray: float = 0.1
+
+    def __post_init__(self) -> None:
+        if len(self.scale) != 2 or not 0 < self.scale[0] <= self.scale[1]:
+            raise InputError(f"`scale` is a least and a greatest, above 0. Received: {self.scale}")
 
 
 NO_AUGMENTATION = Augmentation((1.0, 1.0), 0.0, 0.0, False, 0.0, 0.0, 0.0)

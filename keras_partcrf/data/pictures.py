@@ -14,11 +14,17 @@ from keras_partcrf.geometry import Tensor
 _BEFORE_EXIF = r"\C*?(?:Exif\x00\x00|eXIf|EXIF\C{4})"
 _BYTE_ORDER_MARK = r"(II\*\x00|MM\x00\*)"
 _ORIENTATION_TAG = 0x0112
+_BROKEN = "is not a whole JPEG, PNG, BMP, GIF or WebP picture"
 
 
 def decode_picture(contents: Tensor) -> Tensor:
     """The bytes of a JPEG, PNG, BMP, GIF or WebP file as [H, W, 3] uint8, turned as EXIF says."""
-    pixels = tf.io.decode_image(contents, channels=3, expand_animations=False)
+    pixels = tf.cond(
+        tf.strings.regex_full_match(contents, r"RIFF\C*"),
+        # The WebP decoder gives the file's own channels or none.
+        lambda: tf.io.decode_image(contents, channels=0, expand_animations=False)[..., :3],
+        lambda: tf.io.decode_image(contents, channels=3, expand_animations=False),
+    )
     pixels.set_shape([None, None, 3])
     return tf.cond(
         tf.strings.regex_full_match(contents, rf"{_BEFORE_EXIF}{_BYTE_ORDER_MARK}\C*"),
@@ -59,7 +65,11 @@ def decode_within_limit(contents: Tensor) -> Tensor:
         lambda: tf.reduce_prod(tf.image.extract_jpeg_shape(contents, tf.int64)[:2]),
         lambda: _stated_pixels(contents),
     )
-    with tf.control_dependencies([tf.Assert(pixels <= MOST_PIXELS, [f"The picture {TOO_LARGE}"])]):
+    checks = [
+        tf.Assert(pixels > 0, [f"The file {_BROKEN}"]),
+        tf.Assert(pixels <= MOST_PIXELS, [f"The picture {TOO_LARGE}"]),
+    ]
+    with tf.control_dependencies(checks):
         return decode_picture(tf.identity(contents))
 
 
@@ -100,8 +110,7 @@ def load_picture(path: str | os.PathLike[str]) -> Tensor:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except tf.errors.OpError as error:
-        broken = "is not a whole JPEG, PNG, BMP, GIF or WebP picture"
-        raise InputError(f"{path} {TOO_LARGE if TOO_LARGE in error.message else broken}") from None
+        raise InputError(f"{path} {TOO_LARGE if TOO_LARGE in error.message else _BROKEN}") from None
 
 
 def read_picture(path: str | os.PathLike[str]) -> np.ndarray:

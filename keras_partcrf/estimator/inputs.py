@@ -6,6 +6,7 @@ from itertools import repeat, zip_longest
 from typing import Any
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from keras_partcrf.data.pictures import load_picture
 from keras_partcrf.errors import InputError
@@ -39,12 +40,14 @@ def count_pictures(images: Any) -> int | None:
 
 
 def _is_one_picture(images: Any) -> bool:
+    if isinstance(images, str | os.PathLike):
+        return True
     if hasattr(images, "__array_interface__") or hasattr(images, "__array__"):
         array = np.asarray(images)
         return array.dtype.kind in "uifb" and (
             array.ndim == 2 or (array.ndim == 3 and array.shape[-1] <= 4)
         )
-    return isinstance(images, str | os.PathLike)
+    return False
 
 
 def as_pixels(image: Any, name: str) -> Tensor:
@@ -54,7 +57,10 @@ def as_pixels(image: Any, name: str) -> Tensor:
     """
     if isinstance(image, str | os.PathLike):
         return load_picture(image)
-    pixels = np.asarray(image.convert("RGB") if hasattr(image, "convert") else image)
+    if isinstance(image, Image.Image):
+        image = ImageOps.exif_transpose(image)
+        image = image if image.mode.startswith(("I", "F")) else image.convert("RGB")
+    pixels = np.asarray(image)
     pixels = pixels[..., None] if pixels.ndim == 2 else pixels
     if (
         pixels.ndim != 3
@@ -70,7 +76,7 @@ def as_pixels(image: Any, name: str) -> Tensor:
     if pixels.dtype == np.uint8:
         return pixels
     low, high = pixels.min(), pixels.max()
-    white = 65535 if pixels.dtype == np.uint16 else 255
+    white = 65535 if pixels.dtype.str[1:] == "u2" else 255
     if pixels.dtype.kind == "f" and high <= 1.001:
         white = 1
     if not (low >= -0.001 * white and high <= 1.001 * white):

@@ -14,7 +14,7 @@ from keras_partcrf.estimator.search import box_around
 
 # The 1 Euro filter of Casiez et al. (2012). Speeds are in box sides a second.
 _RESTING_CUTOFF_HZ = 1.0
-_CUTOFF_PER_SPEED = 20.0
+_CUTOFF_PER_SPEED = 10.0
 _SPEED_CUTOFF_HZ = 2.0
 
 # Searching a whole frame costs as much as following somebody through dozens.

@@ -34,7 +34,7 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
     """A compiled pose model, ready for `fit`.
 
     Args:
-        preset: "base", "fast", "resnet", "paper", "cpm", a row of the paper's Table 1, or a `Preset`.
+        preset: A name in `PRESETS`, such as "base", "paper" or "cpm", or a `Preset`.
         subject: The training set, from which the CRF's kernels start, or just a skeleton.
         **changes: Any fields of `Preset`.
 
@@ -65,7 +65,10 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
         for output, weight in zip(maps, weights, strict=True)
     }
     optimizer = FineTuningAdam(
-        preset.trunk_rate, preset.warmup_steps, learning_rate=preset.learning_rate, beta_2=preset.beta_2
+        preset.trunk_rate,
+        preset.warmup_steps,
+        learning_rate=preset.learning_rate,
+        beta_2=preset.beta_2,
     )
     model = assemble(images, {x.name: maps[x] for x in maps}, spec, losses, optimizer)
     if isinstance(subject, PoseSet):

@@ -39,7 +39,7 @@ def load(source: str | os.PathLike[str] = DEFAULT_MODEL, compile: bool = True) -
         with warnings.catch_warnings():
             # A compact or untrained model has no optimiser state, and needs none.
             warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
-            model = keras.saving.load_model(path.resolve(), compile=compile, safe_mode=True)
+            model = keras.saving.load_model(path.absolute(), compile=compile, safe_mode=True)
         PoseSpec.of(model)
     except (zipfile.BadZipFile, OSError, KeyError, TypeError, ValueError) as error:
         cause = str(error).strip().splitlines()[-1][-300:]

@@ -42,7 +42,14 @@ class Preset:
     augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
 
     def __post_init__(self) -> None:
-        for name in "crop_size", "coarse_size", "trunk_depth", "width", "batch_size", "learning_rate":
+        for name in (
+            "crop_size",
+            "coarse_size",
+            "trunk_depth",
+            "width",
+            "batch_size",
+            "learning_rate",
+        ):
             if not getattr(self, name) > 0:
                 raise InputError(f"`{name}` must be above 0. Received: {getattr(self, name)}")
         for name in "coarse_until", "crf_start":
@@ -50,6 +57,13 @@ class Preset:
                 raise InputError(f"`{name}` must be in [0, 1). Received: {getattr(self, name)}")
         if self.crf not in ("spectral", "lattice", "none"):
             raise InputError(f"`crf` must be spectral, lattice or none. Received: {self.crf!r}")
+        if self.error not in ("cross_entropy", "squared"):
+            raise InputError(f"`error` must be cross_entropy or squared. Received: {self.error!r}")
+        if not (0 < self.beta_2 < 1 and self.trunk_rate >= 0 and min(self.stage_kernels) > 0):
+            raise InputError(
+                "`beta_2` must be in (0, 1), `trunk_rate` 0 or more, and `stage_kernels` above 0. "
+                f"Received: {self.beta_2}, {self.trunk_rate} and {self.stage_kernels}"
+            )
         if not self.stages or "J" not in self.stages[-1]:
             raise InputError(f"The last stage must predict joints (J). Received: {self.stages}")
         if len(self.joint_weights) != len(self.stages):

@@ -96,17 +96,22 @@ class Lattice:
         summed = self._raw_ops.partcrf_filter_pairs(
             _cast(values),
             *self.tensors,
-            _cast(sources, tf.int32),
-            _cast(targets, tf.int32),
+            _as_indices(sources),
+            _as_indices(targets),
             _cast(weights),
-            _cast(num_targets, tf.int32),
+            _as_indices(num_targets),
             reverse=False,
         )
         summed.set_shape([tf.get_static_value(num_targets), None, None])
         return summed
 
 
-def _cast(array: TensorLike, dtype: tf.DType = tf.float32) -> tf.Tensor:
-    if isinstance(array, tf.Tensor) and array.dtype is dtype:
+def _as_indices(array: TensorLike) -> tf.Tensor:
+    # Saturating leaves a huge index out of range, where wrapping could make it a valid one.
+    return tf.saturate_cast(tf.convert_to_tensor(array, dtype_hint=tf.int64), tf.int32)
+
+
+def _cast(array: TensorLike) -> tf.Tensor:
+    if isinstance(array, tf.Tensor) and array.dtype is tf.float32:
         return array  # On a small picture, tf.cast takes as long as the filter.
-    return tf.cast(tf.convert_to_tensor(array), dtype)
+    return tf.cast(tf.convert_to_tensor(array), tf.float32)

@@ -1,6 +1,6 @@
 """Reads people's boxes from COCO detections or annotations, and matches them to pictures."""
 
-import re
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +24,7 @@ class PictureBoxes:
     image_id: Any = None
     boxes: list[np.ndarray] = field(default_factory=list)
     category_ids: list[Any] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)
 
 
 def read_boxes(path: Path, sources: Sequence[Source]) -> dict[Path, PictureBoxes]:
@@ -36,7 +37,10 @@ def read_boxes(path: Path, sources: Sequence[Source]) -> dict[Path, PictureBoxes
         str(x.get("file_name") or file_names.get(key, ""))
         for x, key in zip(entries, ids, strict=True)
     ]
-    by_name = match_names(set(filter(None, names)), [str(source.path) for source in sources])
+    # Whole paths let the folders in a name tell namesakes apart, wherever the command is run.
+    whole_paths = {os.path.abspath(source.path): str(source.path) for source in sources}  # noqa: PTH100
+    matches = match_names(set(filter(None, names)), whole_paths)
+    by_name = {name: whole_paths[match] for name, match in matches.items()}
     by_id = _by_id(path, sources, {key for key, name in zip(ids, names, strict=True) if not name})
     found = {source.path: PictureBoxes() for source in sources}
     for number, (entry, key, name) in enumerate(zip(entries, ids, names, strict=True), 1):
@@ -46,9 +50,17 @@ def read_boxes(path: Path, sources: Sequence[Source]) -> dict[Path, PictureBoxes
             own.image_id = entry.get("image_id")
             own.boxes.append(as_boxes([entry.get("bbox")], f"{path}, entry {number}: `bbox`")[0])
             own.category_ids.append(entry.get("category_id", _COCO_PERSON))
+            own.scores.append(_score(entry, f"{path}, entry {number}"))
     if entries and not any(picture.boxes for picture in found.values()):
         raise InputError(f"{path}: no box has the `file_name` or `image_id` of any of the pictures")
     return found
+
+
+def _score(entry: dict[str, Any], place: str) -> float:
+    score = entry.get("score", 1)
+    if not isinstance(score, int | float) or not 0 <= score < float("inf"):
+        raise InputError(f"{place}: `score` must be a number from 0 up. Received: {score!r}")
+    return score
 
 
 def _entries(path: Path) -> tuple[list[Any], dict[str, str], list[Any]]:
@@ -60,11 +72,15 @@ def _entries(path: Path) -> tuple[list[Any], dict[str, str], list[Any]]:
         entries = whole["annotations"]
         file_names = {str(image["id"]): image["file_name"] for image in whole.get("images", [])}
         categories = whole.get("categories", [])
-        kinds = [x["id"] for x in categories if x.get("keypoints") or x.get("name") == "person"]
+        kinds = [
+            x["id"]
+            for x in categories
+            if x.get("keypoints") or str(x.get("name")).strip().casefold() == "person"
+        ]
         used = list({entry.get("category_id") for entry in entries})
     except (KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is neither a list of COCO detections nor COCO labels") from None
-    if not kinds and len(used) > 1 and (_COCO_PERSON not in used or 0 in used):
+    if not kinds and len(used) > 1 and (categories or _COCO_PERSON not in used or 0 in used):
         raise InputError(f"{path} has several categories, and does not say which one is people")
     return entries, file_names, kinds or (used if len(used) == 1 else [_COCO_PERSON])
 
@@ -73,8 +89,7 @@ def _by_id(path: Path, sources: Sequence[Source], ids: set[str]) -> dict[str, st
     """Pictures named after their ids, as COCO's are: 785 is 000000000785.jpg."""
     pictures: dict[str, str] = {}
     for source in sources:
-        stem = source.path.stem
-        for key in ids & {stem, re.sub(r"^(?:COCO_\w+_)?0*(?=[0-9]+$)", "", stem)}:
+        for key in ids & {source.path.stem, str(source.coco_id)} - {"None"}:
             if pictures.setdefault(key, str(source.path)) != str(source.path):
                 raise InputError(f"{path}: id {key} could be {pictures[key]} or {source.path}")
     return pictures

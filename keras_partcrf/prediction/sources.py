@@ -2,7 +2,9 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,11 +27,18 @@ class Source:
     def is_video(self) -> bool:
         return self.path.suffix.lower() in _VIDEOS
 
+    @property
+    def coco_id(self) -> int | None:
+        """The number in a name such as COCO's: 785 for 000000000785.jpg."""
+        number = re.fullmatch(r"(?:COCO_\w+_)?([0-9]+)", self.path.stem)
+        return int(number[1]) if number else None
+
 
 def find_sources(inputs: Sequence[Path], out: Path) -> list[Source]:
     """The named files, and the pictures and videos under the named folders, each once."""
     sources: dict[Path, Source] = {}
     taken: set[str] = set()
+    repeats: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
     for given in inputs:
         if not given.exists():
             raise InputError(f"{given}: there is no such file or folder")
@@ -40,7 +49,7 @@ def find_sources(inputs: Sequence[Path], out: Path) -> list[Source]:
             if path.resolve() in sources:
                 continue
             stem = path.relative_to(given if given.is_dir() else path.parent).with_suffix("")
-            names = itertools.chain([str(stem)], (f"{stem}-{n}" for n in itertools.count(2)))
+            names = (f"{stem}-{n}" if n > 1 else str(stem) for n in repeats[fold(str(stem))])
             name = next(name for name in names if fold(name) not in taken)
             taken.add(fold(name))
             ending = ".mp4" if path.suffix.lower() in _VIDEOS else ".jpg"

@@ -29,9 +29,18 @@ class Video:
     def __iter__(self) -> Iterator[np.ndarray]:
         readable, frame = True, self._first
         while readable:
+            self._seconds_read = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 + 1 / self.fps
             yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
             readable, frame = self._capture.read()
         self._capture.release()
+
+    def require_whole(self) -> None:
+        """After reading: the stated length is often an estimate, so only a large gap counts."""
+        stated = self.stated_frames / self.fps
+        if self._seconds_read < 0.9 * stated - 1:
+            raise InputError(
+                f"{self.path} breaks off after {self._seconds_read:.1f} of its {stated:.1f} seconds"
+            )
 
 
 @contextmanager

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import re
 import sys
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ from keras_partcrf.data.checks import require_pictures
 from keras_partcrf.data.pipeline import batches, stream
 from keras_partcrf.errors import InputError
 from keras_partcrf.models.files import MODEL_FILE
+from keras_partcrf.spec import PoseSpec
 from keras_partcrf.training import checkpoint, hardware
 from keras_partcrf.training.board import Board
 from keras_partcrf.training.progress import Progress
@@ -67,6 +70,8 @@ def train(
     recipe = models.preset(preset, poses.whole_pictures, **changes)
     if init and (fixed := sorted(set(changes) - _RECIPE_FIELDS)):
         raise InputError(f"The model given as `init` sets {', '.join(fixed)}: leave that out")
+    if not 0 <= seed < 2**31:
+        raise InputError(f"`seed` must be from 0 to 2 ** 31 - 1. Received: {seed}")
     if recipe.batch_size % strategy.num_replicas_in_sync:
         raise InputError(
             f"`batch_size` must be a multiple of the {strategy.num_replicas_in_sync} devices. "
@@ -79,27 +84,31 @@ def train(
     budget = Progress.start(minutes, epochs, len(poses) / recipe.batch_size)
     path = Path(out, MODEL_FILE)
 
-    with ExitStack() as stack:
+    with _plain_errors(), ExitStack() as stack:
         chief = hardware.is_chief(strategy)
         # Every worker must save, as reading some variables takes them all. One copy is kept.
         folder = Path(out if chief else stack.enter_context(tempfile.TemporaryDirectory()))
-        resumed = checkpoint.progress_to_resume(path, settings)
+        checkpoint.progress_to_resume(path, settings)  # Refuses before any picture is read.
         require_pictures(poses)
         require_pictures(validation)
         stack.enter_context(checkpoint.claimed(folder / MODEL_FILE))
+        resumed = checkpoint.progress_to_resume(path, settings)
         progress = resumed or budget
         keras.utils.set_random_seed(seed)
         with strategy.scope():
             if resumed:
                 model = models.load(path)
             elif init:
-                model = models.adapt(
-                    models.load(init), poses, recipe.augmentation, changes.get("crop_size")
-                )
+                model = models.load(init)
+                widens = poses.whole_pictures and not PoseSpec.of(model).whole_pictures
+                size = recipe.crop_size if widens or "crop_size" in changes else None
+                model = models.adapt(model, poses, recipe.augmentation, size)
             else:
                 model = models.build(recipe, poses)
             phases = _phases(model, recipe)
-        peak_rate = changes.get("learning_rate", float(model.optimizer.learning_rate))
+        peak_rate = recipe.learning_rate
+        if init and preset == "base" and "learning_rate" not in changes:
+            peak_rate = model.optimizer.learning_rate.numpy().item()
         precision = precision or hardware.fastest_precision()
         models.set_precision(model, precision)
 
@@ -134,12 +143,26 @@ def train(
     return path
 
 
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """What TensorFlow raises for a full disk, a file that has gone, or too little memory."""
+    errors = tf.errors
+    try:
+        yield
+    except (errors.ResourceExhaustedError, errors.NotFoundError, errors.PermissionDeniedError) as x:
+        cause = re.sub(r"\s*\[\[.*", "", x.message, flags=re.DOTALL).splitlines()[-1]
+        raise OSError(f"{cause}. The last checkpoint, if any, is kept.") from x
+
+
 def _phases(model: keras.Model, recipe: models.Preset) -> list[tuple[float, keras.Model]]:
     """Models that share all their weights, each with the share of the budget at which it stops."""
     phases = []
     detector_until = recipe.crf_start if models.crf_of(model) else 1.0
     if recipe.coarse_until and recipe.coarse_size < model.input_shape[1]:
-        coarse = models.without_crf(model, recipe.coarse_size)
+        try:
+            coarse = models.without_crf(model, recipe.coarse_size)
+        except InputError as error:
+            raise InputError(f"Change `coarse_size`, or set `coarse_until` to 0. {error}") from None
         phases.append((min(recipe.coarse_until, detector_until), coarse))
     if detector_until < 1:
         phases.append((detector_until, models.without_crf(model)))

@@ -15,6 +15,7 @@ from keras_partcrf.training.board import Board
 from keras_partcrf.training.progress import Progress
 
 _STEPS_BETWEEN_LOGS = 20
+_LONGEST_STEP_SECONDS = 120  # A longer gap is a suspended process, which spends no budget.
 _VALIDATION_SHARE = 0.02  # Of the run's time.
 
 
@@ -54,10 +55,12 @@ class Supervisor(keras.callbacks.Callback):
         self.board = board
         self.bar = bar
         self.until = 1.0
-        self.origin = time.monotonic() - progress.seconds
+        self.last_look, self.own_seconds = time.monotonic(), progress.seconds
         self.last_checkpoint = self.next_validation = progress.seconds
 
     def on_train_begin(self, logs: Any = None) -> None:
+        if self._over_workers(self.progress.steps) != self.progress.steps:
+            raise InputError("To resume, every worker must see the same run's folder")
         self.validation = self.validation_for(self.model)
         self.shown_crops = next(iter(self.validation))[0][:8].numpy()
 
@@ -83,15 +86,20 @@ class Supervisor(keras.callbacks.Callback):
         self.model.stop_training = ended
 
     def _elapsed(self) -> float:
-        seconds = time.monotonic() - self.origin
+        before, self.last_look = self.last_look, time.monotonic()
+        self.own_seconds += min(self.last_look - before, _LONGEST_STEP_SECONDS)
+        # Workers must agree on the time, or one would stop while another waits for it.
+        return self._over_workers(self.own_seconds)
+
+    def _over_workers(self, value: float) -> float:
+        """The mean of every worker's value."""
         strategy = self.model.distribute_strategy
         if strategy.num_replicas_in_sync == 1:
-            return seconds
-        # Workers must agree on the time, or one would stop while another waits for it.
-        clocks = strategy.experimental_distribute_values_from_function(
-            lambda _: tf.constant(seconds, tf.float64)
+            return value
+        values = strategy.experimental_distribute_values_from_function(
+            lambda _: tf.constant(value, tf.float64)
         )
-        return float(strategy.reduce("MEAN", clocks, axis=None))
+        return float(strategy.reduce("MEAN", values, axis=None))
 
     def _save(self) -> None:
         weights = (weight for weight in self.model.weights if "float" in weight.dtype)

@@ -59,6 +59,34 @@ def test_coco_detections_give_a_pose_for_each_person(predict, tmp_path):
     np.testing.assert_allclose(points_of(results(tmp_path)[1]), POINTS, atol=0.1)
 
 
+def test_people_are_chosen_by_name_and_keep_their_detectors_score(predict, tmp_path):
+    write(tmp_path / "b" / "x.png")
+    labels = {
+        "images": [{"id": 1, "file_name": "a\\x.png"}, {"id": 2, "file_name": "b\\X.PNG"}],
+        "categories": [{"id": 1, "name": "car"}, {"id": 2, "name": "Person"}],
+        "annotations": [
+            {"image_id": image, "category_id": kind, "bbox": BOX, "score": 0.5}
+            for image in (1, 2)
+            for kind in (1, 2)
+        ],
+    }
+    (tmp_path / "boxes.json").write_text(json.dumps(labels))
+    predict("b", "--boxes", "boxes.json")
+    (record,) = results(tmp_path)
+    assert (record["image_id"], record["category_id"]) == (2, 2) and 0.45 < record["score"] <= 0.5
+
+
+def test_an_interrupted_run_keeps_its_poses(predict, tmp_path, monkeypatch):
+    def interrupt(picture, path):
+        raise KeyboardInterrupt
+
+    for name in "007.png", "008.png":
+        write(tmp_path / "in" / name)
+    monkeypatch.setattr("keras_partcrf.prediction.job.save_picture", interrupt)
+    predict("in", status=130)
+    assert [record["image_id"] for record in results(tmp_path)] == [7]
+
+
 def test_a_name_like_a_formula_stays_text_in_csv(predict, tmp_path):
     write(tmp_path / "=1+1.png")
     predict("=1+1.png", "--format", "csv")
@@ -67,11 +95,22 @@ def test_a_name_like_a_formula_stays_text_in_csv(predict, tmp_path):
     assert float(row["green_x"]) == pytest.approx(POINTS[1, 0], abs=0.3)
 
 
-def test_video_gives_an_overlay_and_no_pose_for_empty_frames(predict, tmp_path):
+def write_clip(frames):
     writer = cv2.VideoWriter("clip.avi", cv2.VideoWriter.fourcc(*"FFV1"), 10, (120, 90))
-    for frame in [PICTURE] * 3 + [0 * PICTURE] * 2:
+    for frame in frames:
         writer.write(frame[..., ::-1])
     writer.release()
+
+
+def test_a_video_that_breaks_off_is_named_and_its_poses_are_kept(predict, tmp_path):
+    write_clip([PICTURE] * 40)
+    os.truncate("clip.avi", (tmp_path / "clip.avi").stat().st_size // 2)
+    assert "clip.avi breaks off" in predict("clip.avi", status=1).err
+    assert 10 < len(results(tmp_path)) < 25
+
+
+def test_video_gives_an_overlay_and_no_pose_for_empty_frames(predict, tmp_path):
+    write_clip([PICTURE] * 3 + [0 * PICTURE] * 2)
     predict("clip.avi")
     assert [record["frame"] for record in results(tmp_path)] == [0, 1, 2]
     np.testing.assert_allclose(points_of(results(tmp_path)[2]), POINTS, atol=0.5)

@@ -70,6 +70,14 @@ def test_other_kinds_of_array_give_the_same_pose(estimator, convert):
     )
 
 
+def test_an_opened_picture_is_turned_upright_and_a_numpy_string_is_a_path(estimator, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(PICTURE)).save(tmp_path / "a.png", exif=exif)
+    for image in Image.open(tmp_path / "a.png"), np.str_(tmp_path / "a.png"):
+        np.testing.assert_allclose(estimator.predict(image, BOX).keypoints[0], POINTS, atol=0.1)
+
+
 def test_a_small_subject_is_found_in_a_large_picture(estimator):
     points = POINTS + np.float32([400, 230])
     poses = estimator.predict(dots(points, 640, 360))

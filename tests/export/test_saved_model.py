@@ -53,7 +53,7 @@ def test_a_stock_process_the_command_and_the_estimator_agree(
 
 def test_the_graph_has_no_python_xla_or_custom_op(version):
     graph = meta_graph(version)
-    names = [op.name for op in graph.meta_info_def.stripped_op_list.op]
+    names = {node.op for f in graph.graph_def.library.function for node in f.node_def}
     assert "DecodeImage" in names
     assert not [name for name in names if "Py" in name or "Partcrf" in name or "Xla" in name]
     assert b"_XlaMustCompile" not in graph.SerializeToString()
@@ -75,8 +75,8 @@ def test_the_signatures_with_boxes(estimator, served, pictures):
 def test_bad_requests_get_a_clear_error(served, pictures, tmp_path):
     for content, message in [
         (huge_png(tmp_path / "a.png").read_bytes(), "100 megapixels"),
-        (b"no picture", "Unknown image file format"),
-        (b"", "empty"),
+        (b"no picture", "not a whole JPEG"),
+        (b"", "not a whole JPEG"),
     ]:
         with pytest.raises(tf.errors.InvalidArgumentError, match=message):
             served["serving_default"](image_bytes=tf.constant([content]))

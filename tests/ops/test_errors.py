@@ -60,6 +60,7 @@ def test_the_largest_features_work():
     [
         (([0, 2], [0, 0], [1, 1], 1), r"sources must be in \[0, 2\), received 2"),
         (([0, 1], [0, -1], [1, 1], 1), r"targets must be in \[0, 1\), received -1"),
+        (([0, 2**32], [0, 0], [1, 1], 1), r"sources must be in \[0, 2\)"),
         (([0], [0, 0], [1, 1], 1), "sources must have shape"),
         (([0, 1], [0, 0], [1], 1), "weights must have shape"),
         (([0, 1], [0, 0], [1, 1], -1), "num_targets must not be negative"),

@@ -31,6 +31,13 @@ def test_distant_clusters_keep_their_own_means(dims):
     np.testing.assert_allclose(means, values, rtol=1e-4)
 
 
+def test_points_on_a_line_of_small_whole_steps_do_not_share_fingerprints():
+    features = np.zeros((1, 2, 14))
+    features[0, 1, [4, 6, 9, 13]] = np.multiply([-2, 2, 1, -1], 12.89)
+    means = ops.permutohedral_filter([[[1], [3]]], features, normalize=True)
+    np.testing.assert_allclose(means, [[[1], [3]]], rtol=1e-4)
+
+
 @pytest.mark.parametrize("width", [1, 1.5, 2, 8])
 @pytest.mark.parametrize("shift", [(0, 0), (0.5, -0.5), (-25.3, 18.6)])
 def test_one_peak_reaches_shifted_queries(width, shift):

@@ -29,7 +29,7 @@ def first(dataset, count=1):
 
 
 def centroids(crops):
-    cells = np.dstack(np.meshgrid(range(64), range(64)))
+    cells = np.dstack(np.meshgrid(*2 * [range(crops.shape[1])]))
     return np.einsum("byxc,yxk->bck", crops / crops.sum(axis=(1, 2), keepdims=True), cells)
 
 
@@ -43,7 +43,8 @@ def test_pixels_labels_and_targets_agree_under_any_crop_and_mirror(tmp_path, zoo
     np.testing.assert_allclose(seen, labels, atol=0.1)
     decoded = rescale(np.asarray(decode_heatmaps(targets["one"])[0]), 2)
     np.testing.assert_allclose(decoded[:, :3], labels, atol=0.1)
-    np.testing.assert_allclose(decoded[:, 3], labels[:, :2].mean(axis=1), atol=0.1)
+    limb = rescale(centroids(targets["one"][..., 3:]), 2)[:, 0]
+    np.testing.assert_allclose(limb, labels[:, :2].mean(axis=1), atol=0.1)
 
 
 def test_a_skeleton_without_symmetries_is_never_mirrored(tmp_path):

@@ -12,6 +12,7 @@ from tests.readers.label_files import write_picture
 
 PLAIN = dots([[10, 8], [30, 20], [15, 25]], 40, 32, sigma=8)
 GREY = PLAIN[..., :1].repeat(3, axis=-1)
+PALETTE = Image.fromarray(PLAIN).quantize()
 
 
 @pytest.mark.parametrize("ending", ["jpg", "png", "webp"])
@@ -29,8 +30,9 @@ def test_exif_turns_a_picture_as_pillow_does(tmp_path, ending, orientation):
         ("grey-alpha.png", Image.fromarray(GREY[..., 0]).convert("LA"), GREY),
         ("16-bit.png", Image.fromarray(GREY[..., 0].astype(np.uint16) * 257), GREY),
         ("rgba.png", Image.fromarray(PLAIN).convert("RGBA"), PLAIN),
-        ("palette.png", Image.fromarray(PLAIN).quantize(), PLAIN),
-        ("palette.gif", Image.fromarray(PLAIN).quantize(), PLAIN),
+        ("rgba.webp", Image.fromarray(np.dstack([PLAIN, 255 - PLAIN[..., 0] // 9])), PLAIN),
+        ("palette.png", PALETTE, np.asarray(PALETTE.convert("RGB"))),
+        ("palette.gif", PALETTE, np.asarray(PALETTE.convert("RGB"))),
         ("cmyk.jpg", Image.fromarray(PLAIN).convert("CMYK"), PLAIN),
         ("plain.bmp", Image.fromarray(PLAIN), PLAIN),
         ("grey.bmp", Image.fromarray(GREY[..., 0]), GREY),

@@ -43,7 +43,7 @@ def test_the_command_learns_in_three_phases_and_shows_it(figures, tmp_path, part
 
 
 def test_a_run_killed_while_saving_resumes_to_the_same_weights(poses, tmp_path, monkeypatch):
-    settings = QUICK | {"epochs": 1, "checkpoint_seconds": 0}
+    settings = QUICK | {"epochs": 1, "checkpoint_seconds": 0, "crf": "spectral", "coarse_size": 24}
     whole = models.load(training.train(poses, tmp_path / "whole", **settings))
 
     save = checkpoint.save
@@ -62,6 +62,7 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(poses, tmp_path, 
         training.train(poses, tmp_path / "cut", seed=1, **settings)
 
     resumed = models.load(training.train(poses, tmp_path / "cut", **settings))
+    assert models.crf_of(resumed).influence().any()
     assert sorted(path.name for path in (tmp_path / "cut").iterdir()) == ["logs", "model.keras"]
     for ours, expected in zip(resumed.get_weights(), whole.get_weights(), strict=True):
         np.testing.assert_allclose(ours, expected, atol=1e-5)
@@ -109,6 +110,9 @@ def test_two_processes_cannot_share_a_folder(poses, tmp_path):
     [
         (["--set", "speed=9"], "the fields are"),
         (["--set", "width=wide"], "expected a value like"),
+        (["--set", "error=mse"], "cross_entropy or squared"),
+        (["--set", "scale=1.2"], "a least and a greatest"),
+        (["--seed", "-1"], "`seed` must be"),
         (["--minutes", "-1"], "above 0"),
         (["--init", "base", "--set", "width=8"], "sets width"),
     ],

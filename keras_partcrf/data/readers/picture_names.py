@@ -1,5 +1,6 @@
 """Matches the picture names in a file of results or of boxes to the pictures at hand."""
 
+import functools
 import operator
 from collections import defaultdict
 from collections.abc import Iterable
@@ -23,7 +24,8 @@ def match_names(names: Iterable[str], paths: Iterable[str]) -> dict[str, str]:
 
 def _closest(name: str, candidates: list[str]) -> str:
     shared = {x: _shared_ending(name, x) for x in candidates}
-    best = sorted(x for x in candidates if shared[x] == max(shared.values()))
+    most = max(shared.values())
+    best = sorted(x for x in candidates if shared[x] == most)
     if len(best) > 1:
         raise InputError(f"{name} could be {best[0]} or {best[1]}. Give folders in `file_name`")
     return best[0]
@@ -33,5 +35,6 @@ def _shared_ending(first: str, second: str) -> int:
     return sum(takewhile(bool, map(operator.eq, _backwards(first), _backwards(second))))
 
 
+@functools.lru_cache(2**16)
 def _backwards(path: str) -> list[str]:
     return fold(path).strip().replace("\\", "/").split("/")[::-1]

@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy, as `docs/benchmarks.md` reports them."""
