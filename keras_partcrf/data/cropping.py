@@ -3,15 +3,18 @@
 A crop is a [2, 3] matrix that takes the crop's pixels to the picture's.
 """
 
+import itertools
 import math
 
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
 
 from keras_partcrf.geometry import CROP_MARGIN, Tensor, box_centre
 
 # Past these, sampling a picture directly would alias, or copy more pixels than the crop needs.
 _LONGEST_DIRECT_STEP = 2.0
 _MOST_DIRECT_PIXELS = 2**19
+_CHANNEL_BITS = (0, 8, 16)
 
 
 def crop_side(boxes: Tensor) -> Tensor:
@@ -61,7 +64,7 @@ def upright_crop(picture: Tensor, matrix: Tensor, size: int) -> Tensor:
 
 
 def augmented_crop(picture: Tensor, matrix: Tensor, colours: Tensor, size: int) -> Tensor:
-    """Any crop, its pixels passed through a [3, 4] affine map of `colours` and packed as int32."""
+    """Any crop as uint8, its pixels passed through a [3, 4] affine map of `colours`."""
     step = tf.norm(matrix[0, :2])
     picture, matrix = tf.cond(
         (step > _LONGEST_DIRECT_STEP) | (tf.size(picture) > 3 * _MOST_DIRECT_PIXELS),
@@ -73,7 +76,8 @@ def augmented_crop(picture: Tensor, matrix: Tensor, colours: Tensor, size: int) 
     lengths = tf.constant([3 * 2**power for power in range(15, 30)])
     padding = tf.reduce_min(tf.where(lengths >= length, lengths, lengths[-1])) - length
     flat = tf.concat([tf.reshape(picture, [-1]), tf.zeros([padding], tf.uint8)], axis=0)
-    return _sample(flat, tf.shape(picture), matrix, colours, size)
+    crop = _sample(flat, tf.shape(picture), matrix, colours, size)
+    return tf.ensure_shape(crop, (size, size, 3))
 
 
 def _surroundings(picture: Tensor, matrix: Tensor, step: Tensor, size: int) -> tuple[Tensor, ...]:
@@ -87,21 +91,35 @@ def _surroundings(picture: Tensor, matrix: Tensor, step: Tensor, size: int) -> t
 
 @tf.function(jit_compile=True, autograph=False)
 def _sample(flat: Tensor, shape: Tensor, matrix: Tensor, colours: Tensor, size: int) -> Tensor:
-    """Bilinear sampling and the colour map in one loop, several times quicker than stock ops."""
+    """Bilinear sampling and the colour map, several times quicker than stock ops.
+
+    A pixel travels as one int32. The barriers keep the look-ups, which XLA cannot vectorise, in
+    loops of their own.
+    """
+    red, green, blue = tf.unstack(tf.cast(tf.reshape(flat, (-1, 3)), tf.int32), axis=1)
     cells = tf.range(size, dtype=tf.float32)
     x, y = (row[0] * cells + row[1] * cells[:, None] + row[2] for row in tf.unstack(matrix))
-    height, width = shape[0], shape[1]
-    sums = [0.0] * 4
-    for row, row_weight in _neighbours(y, height):
-        for column, column_weight in _neighbours(x, width):
-            weight, first = row_weight * column_weight, 3 * (row * width + column)
-            pixel = [tf.cast(tf.gather(flat, first + channel), tf.float32) for channel in range(3)]
-            sums = [total + weight * x for total, x in zip(sums, [*pixel, 1.0], strict=True)]
+    corners = list(itertools.product(_neighbours(y, shape[0]), _neighbours(x, shape[1])))
+    weights = [down * across for (_, down), (_, across) in corners]
+    words, *indices = optimization_barrier(
+        red + 2**8 * green + 2**16 * blue,
+        *(row * shape[1] + column for (row, _), (column, _) in corners),
+    )
+    pixels = optimization_barrier(*(tf.gather(words, index) for index in indices))
+    sums = [
+        sum(
+            weight * tf.cast(tf.bitwise.right_shift(pixel, bits) & 255, tf.float32)
+            for weight, pixel in zip(weights, pixels, strict=True)
+        )
+        for bits in _CHANNEL_BITS
+    ]
+    sums.append(sum(weights))
     packed = 0
-    for channel in range(3):
+    for channel, bits in enumerate(_CHANNEL_BITS):
         value = sum(colours[channel, k] * sums[k] for k in range(4))
-        packed += tf.cast(tf.clip_by_value(value + 0.5, 0.0, 255.0), tf.int32) * 256**channel
-    return packed
+        packed += tf.cast(tf.clip_by_value(value + 0.5, 0.0, 255.0), tf.int32) * 2**bits
+    (packed,) = optimization_barrier(packed)
+    return tf.cast(tf.bitwise.right_shift(packed[..., None], _CHANNEL_BITS) & 255, tf.uint8)
 
 
 def _neighbours(position: Tensor, count: Tensor) -> list[tuple[Tensor, Tensor]]:
@@ -112,8 +130,3 @@ def _neighbours(position: Tensor, count: Tensor) -> list[tuple[Tensor, Tensor]]:
         (tf.clip_by_value(i, 0, count - 1), tf.where((i >= 0) & (i < count), weight, 0.0))
         for i, weight in ((index, 1 - share), (index + 1, share))
     ]
-
-
-def unpack_pixels(packed: Tensor) -> Tensor:
-    """The int32 pixels that `augmented_crop` gives, as [..., 3] uint8."""
-    return tf.bitcast(packed, tf.uint8)[..., :3]

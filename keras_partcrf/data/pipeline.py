@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from keras_partcrf.data.augmentation import NO_AUGMENTATION, Augmentation
 from keras_partcrf.data.checks import require_pictures
-from keras_partcrf.data.cropping import augmented_crop, to_crop, unpack_pixels
+from keras_partcrf.data.cropping import augmented_crop, to_crop
 from keras_partcrf.data.jitter import draw_jitter
 from keras_partcrf.data.pictures import decode_picture
 from keras_partcrf.data.pose_set import PoseSet
@@ -128,7 +128,7 @@ def _load(
         .unbatch()
         .map(crop, num_parallel_calls=tf.data.AUTOTUNE)
         .batch(batch_size)
-        .map(lambda crops, people: (unpack_pixels(crops), _targets(people, spec)), 2)
+        .map(lambda crops, people: (crops, _targets(people, spec)), 2)
         .prefetch(2)
         .with_options(options)
     )

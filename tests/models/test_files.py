@@ -54,7 +54,7 @@ model, known = models.load(sys.argv[1] + ".keras"), np.load(sys.argv[1] + ".npz"
 outputs, spec = model.predict_on_batch(known["crops"]), PoseSpec.of(model)
 np.testing.assert_allclose(outputs["crf"], known["heatmaps"], atol=1e-4)
 points = outputs["keypoints"][..., :2]
-maps = layers.heatmap_targets(points / 4, spec.skeleton, spec.map_size)
+maps = layers.heatmap_targets(points / 2, spec.skeleton, spec.map_size)
 targets = dict.fromkeys(model.loss, maps) | {"keypoints": points}
 print(*(model.train_on_batch(known["crops"], targets)[0] for _ in range(2)))
 """
