@@ -8,21 +8,26 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_partcrf.geometry import Tensor
+
+class _ForKeras:
+    """Mends a strategy for the two ways in which Keras 3's `fit` calls `reduce`."""
+
+    def reduce(self: Any, reduce_op: Any, value: Any, axis: int | None = None) -> Any:
+        own = self.experimental_local_results(value)[0]
+        # Keras averages a whole batch only to learn its shapes, and uint8 has no mean.
+        if tf.nest.is_nested(value):
+            return own
+        # It also names axis 0 for scalar logs.
+        axis = axis if tf.convert_to_tensor(own).shape.rank else None
+        return tf.distribute.Strategy.reduce(self, reduce_op, value, axis)
 
 
-class MultiWorkerStrategy(tf.distribute.MultiWorkerMirroredStrategy):
-    """TensorFlow's strategy, mended for the two ways in which Keras 3's `fit` calls `reduce`."""
+class MultiWorkerStrategy(_ForKeras, tf.distribute.MultiWorkerMirroredStrategy):
+    """Several machines, as `TF_CONFIG` lists them."""
 
-    def reduce(self, reduce_op: Any, value: Any, axis: int | None = None) -> Any:
-        def reduce_one(leaf: Tensor) -> Tensor:
-            # Keras names axis 0 even for scalar logs.
-            scalar = self.experimental_local_results(leaf)[0].shape.rank == 0
-            parent = super(MultiWorkerStrategy, self)
-            return parent.reduce(reduce_op, leaf, None if scalar else axis)
 
-        # Keras also passes whole nested batches, where TensorFlow takes one value.
-        return tf.nest.map_structure(reduce_one, value)
+class MultiDeviceStrategy(_ForKeras, tf.distribute.MirroredStrategy):
+    """Several devices of one machine."""
 
 
 @functools.cache
@@ -31,7 +36,7 @@ def default_strategy() -> tf.distribute.Strategy:
     if "TF_CONFIG" in os.environ:
         return MultiWorkerStrategy()
     if len(tf.config.list_physical_devices("GPU")) > 1:
-        return tf.distribute.MirroredStrategy()
+        return MultiDeviceStrategy()
     return tf.distribute.get_strategy()
 
 

@@ -81,6 +81,10 @@ def train(
     settings |= {"epochs": epochs, "seed": seed, "init": init and Path(init).name}
     if validation is None:
         poses, validation = hold_out(poses, VALIDATION_SHARE, MOST_VALIDATION_ROWS)
+    if strategy.num_replicas_in_sync > 1:
+        # A short last batch would leave a device with nothing, and its loss would be NaN.
+        rows = len(validation) + -len(validation) % recipe.batch_size
+        validation = validation[[row % len(validation) for row in range(rows)]]
     budget = Progress.start(minutes, epochs, len(poses) / recipe.batch_size)
     path = Path(out, MODEL_FILE)
 

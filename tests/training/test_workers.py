@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from keras_partcrf import models
-from tests.helpers import TINY
+from tests.helpers import TINY, python
 
 WORKER = """
 import json, sys
@@ -58,3 +58,22 @@ def test_two_workers_on_loopback_read_their_own_shards_and_agree(figures, tmp_pa
     saved = models.load(tmp_path / "run")
     np.testing.assert_array_equal(saved.get_weights()[0].ravel(), first["weights"][-1])
     assert models.crf_of(saved).influence().any()
+
+
+TWO_DEVICES = """
+import json, sys
+import tensorflow as tf
+
+halves = 2 * [tf.config.LogicalDeviceConfiguration()]
+tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
+from keras_partcrf import data, training
+
+strategy = training.MultiDeviceStrategy(["CPU:0", "CPU:1"])
+poses, settings = data.load(sys.argv[1])[:12], json.loads(sys.argv[3])
+training.train(poses, sys.argv[2], epochs=0.5, crf_start=0, strategy=strategy, **settings)
+"""
+
+
+def test_two_devices_of_one_machine(figures, tmp_path):
+    python("-c", TWO_DEVICES, figures, tmp_path, json.dumps(TINY | {"stages": ["JR"]}))
+    assert models.crf_of(models.load(tmp_path)).influence().any()
