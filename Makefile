@@ -18,8 +18,8 @@ $(INSTALLED): $(SOURCES)
 
 demo: $(INSTALLED)
 	mkdir -p demo
-	$(BIN)/python -c "import skimage; skimage.io.imsave('demo/camera.png', skimage.data.camera())"
-	$(BIN)/partcrf predict demo/camera.png --out demo --overwrite
+	$(BIN)/python -c "import skimage; skimage.io.imsave('demo/astronaut.png', skimage.data.astronaut())"
+	$(BIN)/partcrf predict demo/astronaut.png --out demo --overwrite
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile

@@ -11,7 +11,8 @@ from benchmarks.accuracy import stage_scores
 from benchmarks.timing import print_table
 from keras_partcrf import PoseEstimator, data, training
 
-SMALL = {"preset": "resnet", "trunk_depth": 2, "crop_size": 96, "width": 32, "crf": "none"}
+SMALL = {"preset": "resnet", "trunk_depth": 2, "frozen_blocks": 2, "crop_size": 96, "width": 32}
+SMALL |= {"crf": "none", "epochs": 0.6, "learning_rate": 4e-3}
 VARIANTS = {
     "1xJ": SMALL | {"stages": ("J",)},
     "4xJ": SMALL | {"stages": 4 * ("J",)},
@@ -20,7 +21,8 @@ VARIANTS = {
     "cpm": {
         "preset": "cpm",
         "stages": 3 * ("J",),
-        "crop_size": 96,
+        "epochs": 1,
+        "crop_size": 80,
         "width": 16,
         "learning_rate": 1.5e-3,
         "warmup_steps": 50,
@@ -35,7 +37,7 @@ def main(folder: str, *names: str) -> None:
     test, rows = data.load(Path(folder, "lsp"), "test"), []
     for name in names or VARIANTS:
         with tempfile.TemporaryDirectory() as run:
-            estimator = PoseEstimator.load(training.train(poses, run, epochs=1, **VARIANTS[name]))
+            estimator = PoseEstimator.load(training.train(poses, run, **VARIANTS[name]))
         scores = stage_scores(estimator, test)
         rows.append([name, ", ".join(f"{each.mean():.1f}" for each in scores.values())])
     print_table(["Variant", "LSP test PCK@0.2 after each stage"], rows)

@@ -1,6 +1,6 @@
 """The model card's figures: `python -m benchmarks.accuracy DATA MODEL [TABLE...]`.
 
-DATA holds the folders `lsp`, `mpii` and `video`.
+DATA holds the folders `lsp` and `mpii`.
 """
 
 import sys
@@ -64,7 +64,7 @@ def finding(folder: Path, estimator: PoseEstimator) -> None:
 
 
 def waists(folder: Path, estimator: PoseEstimator) -> None:
-    """Every fourth picture of someone upright, cut at the hips and given with no box."""
+    """Every eighth picture of someone upright, cut at the hips and given with no box."""
     labels = data.load(folder / "lsp", "test")
 
     def columns(joints: tuple[str, ...], kind: str) -> list[int]:
@@ -75,7 +75,7 @@ def waists(folder: Path, estimator: PoseEstimator) -> None:
         for kind in ("shoulder", "hip", "ankle")
     )
     waist = hips.mean(axis=1).astype(int)
-    rows = np.flatnonzero((shoulders.max(axis=1) < waist) & (ankles.min(axis=1) > waist))[::4]
+    rows = np.flatnonzero((shoulders.max(axis=1) < waist) & (ankles.min(axis=1) > waist))[::8]
     found = estimator.predict(read_picture(labels.paths[row])[: waist[row]] for row in rows)
     hidden = found.scores[:, columns(found.joints, "ankle")] < DRAWING_THRESHOLD
     shares = [100 * hidden.mean(), 100 * found.found.mean()]

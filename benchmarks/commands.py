@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks import inputs
 from benchmarks.timing import print_table
 
-COUNT = 200
+COUNT = 100
 
 
 def measure(*words: object) -> list[float]:
@@ -39,7 +39,7 @@ def write_inputs(folder: Path) -> None:
     (folder / "boxes.json").write_text(json.dumps(boxes))
     video = cv2.VideoWriter(str(folder / "v.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 25, (720, 720))
     for frame in range(COUNT):
-        video.write(np.roll(inputs.photo(720), frame // 2, axis=1))
+        video.write(np.roll(inputs.photo(720)[..., ::-1], frame // 2, axis=1))
     video.release()
 
 

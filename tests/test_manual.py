@@ -11,8 +11,8 @@ from keras_partcrf import PoseEstimator
 from tests.helpers import COMMAND, ROOT, python, run
 
 EXAMPLES = ROOT / "examples"
-# Where the man in scikit-image's `camera` has them, read off the photo.
-LANDMARKS = {"head_top": (205, 65), "neck": (180, 165)}
+# Roughly where they are in scikit-image's `astronaut`, whose face is 130 pixels tall.
+LANDMARKS = {"head_top": (228, 35), "neck": (222, 180)}
 
 
 def test_plain_keras_is_short_and_runs(figures, tmp_path):
@@ -35,7 +35,7 @@ def test_smoothing_mends_the_segmentation():
 
 def test_the_readmes_first_command_and_code(tmp_path):
     readme = (ROOT / "README.md").read_text()
-    skimage.io.imsave(tmp_path / "photo.jpg", skimage.data.camera())
+    skimage.io.imsave(tmp_path / "photo.jpg", skimage.data.astronaut())
     command = re.search(r"^partcrf (predict .*)", readme, re.MULTILINE)[1]
     done = run(COMMAND, *shlex.split(command, comments=True), cwd=tmp_path)
     assert "Wrote 1 pose" in done.stdout and not done.stderr
@@ -45,7 +45,7 @@ def test_the_readmes_first_command_and_code(tmp_path):
 
 def test_the_shipped_models_find_a_real_person_and_nobody_in_a_texture():
     for name in "base", "fast":
-        poses = PoseEstimator.load(name).predict([skimage.data.camera(), skimage.data.brick()])
+        poses = PoseEstimator.load(name).predict([skimage.data.astronaut(), skimage.data.brick()])
         assert poses.found.tolist() == [True, False]
         for joint, place in LANDMARKS.items():
             assert np.linalg.norm(poses.keypoints[0, poses.joints.index(joint)] - place) < 30

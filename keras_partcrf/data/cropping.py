@@ -47,7 +47,7 @@ def to_crop(points: Tensor, matrices: Tensor) -> Tensor:
 
 def upright_crop(picture: Tensor, matrix: Tensor, size: int) -> Tensor:
     """A crop that is neither turned nor mirrored: float32, antialiased, black past the edges."""
-    step, origin = matrix[0, 0], matrix[::-1, 2]
+    step, origin = matrix[0, 0], tf.gather(matrix[:, 2], [1, 0])
     shape = tf.cast(tf.shape(picture)[:2], tf.float32)
     # Resizing costs by the input's width, so it gets only the window that it will read.
     start = tf.clip_by_value(tf.floor(origin - step - 1), 0.0, shape - 1)

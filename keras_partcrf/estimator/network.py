@@ -99,7 +99,7 @@ class PoseNetwork:
 
 def picture_size(picture: Tensor) -> Tensor:
     """Width and height."""
-    return tf.cast(tf.shape(picture)[1::-1], tf.float32)
+    return tf.cast(tf.gather(tf.shape(picture), [1, 0]), tf.float32)
 
 
 def _resampling(size: int, scales: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ def export_litert(model: keras.Model, out: str | os.PathLike[str]) -> list[Path]
 
 
 def _convert(frozen: tf.types.experimental.ConcreteFunction, optimizations: list) -> bytes:
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen], tf.Module())
+    converter.optimizations = optimizations
     with contextlib.redirect_stdout(io.StringIO()):
-        converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen])
-        converter.optimizations = optimizations
         return converter.convert()

@@ -27,7 +27,9 @@ def test_litert(partcrf, tmp_path, expected):
     partcrf("export", "--model", "fast", "--format", "litert", "--out", tmp_path)
     for name in "float32", "int8":
         pose = LiteRTPose(str(tmp_path / f"{name}.tflite"))(photo(140), box(140))
-        assert np.median(np.linalg.norm(pose[:, :2] - expected.keypoints[0], axis=1)) < 1
+        seen = expected.scores[0] > 0.4
+        assert seen.sum() >= 3
+        np.testing.assert_allclose(pose[seen, :2], expected.keypoints[0, seen], atol=1)
 
 
 def test_compacting_twice_changes_nothing(partcrf, tmp_path, expected):
