@@ -32,3 +32,17 @@ lint: $(INSTALLED)
 benchmark: $(INSTALLED)
 	$(BIN)/pip install --quiet pydensecrf2
 	$(BIN)/python -m benchmarks
+
+# Trains the shipped models. DATA holds the folders lsp, lspet and mpii_sports.
+RUNS = build/weights
+ALL_SETS = "$(DATA)/lsp" "$(DATA)/lspet" "$(DATA)/mpii_sports"
+weights: $(INSTALLED)
+	$(BIN)/partcrf train "$(DATA)/lsp" "$(DATA)/lspet" --minutes 25 --out $(RUNS)/start
+	$(BIN)/partcrf train $(ALL_SETS) --init $(RUNS)/start --minutes 42 --out $(RUNS)/base \
+		--set coarse_until=0 --set learning_rate=2e-3 --set crf_start=0.7
+	$(BIN)/partcrf train $(ALL_SETS) --init $(RUNS)/base --minutes 8 --out $(RUNS)/fast \
+		--set crop_size=112 --set learning_rate=1.5e-3 --set crf_start=0
+	for name in base fast; do \
+		$(BIN)/partcrf export --model $(RUNS)/$$name --format keras --out $(RUNS)/$$name-8 && \
+		cp $(RUNS)/$$name-8/model.keras keras_partcrf/weights/$$name.keras || exit 1; \
+	done

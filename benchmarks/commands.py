@@ -21,8 +21,7 @@ def measure(*words: object) -> list[float]:
     """Seconds and peak megabytes."""
     command = [Path(sys.executable).with_name("partcrf"), *map(str, words)]
     start = time.perf_counter()
-    # Forking, unlike the default, keeps this process's own peak out of the child's.
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=lambda: None)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, child.returncode, usage = os.wait4(child.pid, 0)
     if child.returncode:
         sys.exit(f"partcrf {words[0]} failed")
@@ -54,7 +53,7 @@ def main() -> None:
             f"{COUNT} small pictures with boxes": [folder / "many", *boxes],
             f"{COUNT} frames of video, 720 x 720": [folder / "v.mp4"],
         }
-        rows = [["`--help`", *measure("--help")]]
+        rows = [["`--help`", measure("--help")[0], ""]]  # Its peak is below this process's own.
         rows += [[f"`predict`, {case}", *measure("predict", *x, *out)] for case, x in cases.items()]
     print_table(["`partcrf`, with `base`", "Seconds", "Peak MB"], rows)
 

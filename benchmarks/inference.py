@@ -1,4 +1,4 @@
-"""Times each way to get a pose in a running process: `python -m benchmarks.inference`.
+"""Times each way to get a pose in a running process: `python -m benchmarks.inference [MODEL...]`.
 
 Set BLAZEPOSE_PYTHON to a Python that has `mediapipe==0.10.21` to time that peer too.
 """
@@ -6,6 +6,7 @@ Set BLAZEPOSE_PYTHON to a Python that has `mediapipe==0.10.21` to time that peer
 import contextlib
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -66,9 +67,9 @@ class Interfaces:
         }
 
 
-def main() -> None:
+def main(*names: str) -> None:
     with tempfile.TemporaryDirectory() as folder, blazepose() as peer:
-        for name in SHIPPED:
+        for name in names or SHIPPED:
             interfaces, columns = Interfaces(name, Path(folder)), []
             for side in inputs.SIZES.values():
                 path = inputs.write_photo(Path(folder), side)
@@ -81,4 +82,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,5 +1,8 @@
 // Registers the CPU kernels through TensorFlow's C API, whose ABI holds from release to release.
+#include <sys/mman.h>
+
 #include <atomic>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -25,6 +28,17 @@ int Threads() {
   return chosen > 0 ? chosen : fallback;
 }
 
+// A large output is fresh from the system, and faulting it in 4 KB at a time outlasts the filter.
+void AskForHugePages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kHugePage = 2 << 20;
+  if (bytes < 2 * kHugePage) return;
+  const uintptr_t skipped = -reinterpret_cast<uintptr_t>(memory) % kHugePage;
+  madvise(static_cast<char*>(memory) + skipped, (bytes - skipped) / kHugePage * kHugePage,
+          MADV_HUGEPAGE);
+#endif
+}
+
 using Status = std::unique_ptr<TF_Status, void (*)(TF_Status*)>;
 Status NewStatus() { return {TF_NewStatus(), TF_DeleteStatus}; }
 
@@ -47,8 +61,10 @@ class CpuCall final : public Call {
     const TF_DataType type = TF_ExpectedOutputDataType(context_, output);
     size_t bytes = TF_DataTypeSize(type);
     for (int64_t size : shape) bytes *= size;
-    return Hold(TF_AllocateOutput(context_, output, type, shape.data(),
-                                  static_cast<int>(shape.size()), bytes, status_));
+    void* memory = Hold(TF_AllocateOutput(context_, output, type, shape.data(),
+                                          static_cast<int>(shape.size()), bytes, status_));
+    AskForHugePages(memory, bytes);
+    return memory;
   }
 
  private:

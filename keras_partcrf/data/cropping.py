@@ -14,6 +14,8 @@ from keras_partcrf.geometry import CROP_MARGIN, Tensor, box_centre
 # Past these, sampling a picture directly would alias, or copy more pixels than the crop needs.
 _LONGEST_DIRECT_STEP = 2.0
 _MOST_DIRECT_PIXELS = 2**19
+# Each pixel of a crop of a huge picture averages at least 8 x 8 samples, and skips the rest.
+_SAMPLES_A_STEP = 4.0
 _CHANNEL_BITS = (0, 8, 16)
 
 
@@ -53,11 +55,13 @@ def upright_crop(picture: Tensor, matrix: Tensor, size: int) -> Tensor:
     start = tf.clip_by_value(tf.floor(origin - step - 1), 0.0, shape - 1)
     stop = tf.clip_by_value(tf.math.ceil(origin + step * size + 2), start + 1, shape)
     (top, left), (bottom, right) = (tf.unstack(tf.cast(x, tf.int32)) for x in (start, stop))
+    stride = tf.maximum(step // _SAMPLES_A_STEP, 1.0)
+    skip = tf.cast(stride, tf.int32)
     crop = tf.raw_ops.ScaleAndTranslate(
-        images=picture[None, top:bottom, left:right],
+        images=picture[None, top:bottom:skip, left:right:skip],
         size=[size, size],
-        scale=tf.fill([2], 1 / step),
-        translation=0.5 - (origin - start + 0.5) / step,
+        scale=tf.fill([2], stride / step),
+        translation=0.5 - (origin - start + stride / 2) / step,
         kernel_type="triangle",
     )
     return tf.ensure_shape(crop[0], (size, size, 3))

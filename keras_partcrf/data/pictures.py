@@ -1,5 +1,6 @@
 """From a picture file to upright RGB pixels, on stock TensorFlow ops so that it can be served."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -26,14 +27,33 @@ def decode_picture(contents: Tensor) -> Tensor:
         lambda: tf.io.decode_image(contents, channels=3, expand_animations=False),
     )
     pixels.set_shape([None, None, 3])
-    return tf.cond(
-        tf.strings.regex_full_match(contents, rf"{_BEFORE_EXIF}{_BYTE_ORDER_MARK}\C*"),
-        lambda: _upright(pixels, _orientation(contents)),
-        lambda: pixels,
+    orientation = _orientation(contents)
+    return tf.cond(orientation > 1, lambda: _upright(pixels, orientation), lambda: pixels)
+
+
+def decode_shrunk(contents: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
+    """`decode_picture`, up to `most` times smaller where that is quicker, and by how much.
+
+    A JPEG decoder saves time by shrinking 2, 4 or 8 times. It rounds the size up, which would
+    shift a picture that is then turned, so those are decoded whole.
+    """
+    plain = tf.image.is_jpeg(contents) & tf.equal(_orientation(contents), 1)
+    halvings = tf.reduce_sum(tf.cast(plain & (most >= [2.0, 4.0, 8.0]), tf.int32))
+    decoders = [functools.partial(tf.io.decode_jpeg, contents, 3, 2**n) for n in range(4)]
+    pixels = tf.switch_case(
+        tf.where(plain, halvings, -1), decoders, lambda: decode_picture(contents)
     )
+    return pixels, tf.cast(2**halvings, tf.float32)
 
 
 def _orientation(contents: Tensor) -> Tensor:
+    # A JPEG's EXIF block comes first, so the bulk of a large photo need not be searched.
+    contents = tf.strings.substr(contents, 0, tf.where(tf.image.is_jpeg(contents), 2**18, -1))
+    has_exif = tf.strings.regex_full_match(contents, rf"{_BEFORE_EXIF}{_BYTE_ORDER_MARK}\C*")
+    return tf.cond(has_exif, lambda: _read_orientation(contents), lambda: 1)
+
+
+def _read_orientation(contents: Tensor) -> Tensor:
     exif = tf.strings.regex_replace(
         contents, f"^{_BEFORE_EXIF}{_BYTE_ORDER_MARK}", r"\1", replace_global=False
     )

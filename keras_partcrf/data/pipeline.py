@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from typing import Any
 
 import keras
@@ -12,7 +13,7 @@ from keras_partcrf.data.augmentation import NO_AUGMENTATION, Augmentation
 from keras_partcrf.data.checks import require_pictures
 from keras_partcrf.data.cropping import augmented_crop, to_crop
 from keras_partcrf.data.jitter import draw_jitter
-from keras_partcrf.data.pictures import decode_picture
+from keras_partcrf.data.pictures import decode_shrunk
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.joint_names import select_joints
 from keras_partcrf.errors import InputError
@@ -117,7 +118,8 @@ def _load(
     labels = _Labels(poses, spec, ranges)
 
     def crop(path: Tensor, matrix: Tensor, colours: Tensor, people: Tensor) -> tuple[Tensor, ...]:
-        picture = decode_picture(tf.io.read_file(path))
+        picture, shrunk = decode_shrunk(tf.io.read_file(path), most=tf.norm(matrix[0, :2]))
+        matrix = tf.concat([matrix[:, :2] / shrunk, rescale(matrix[:, 2:], 1 / shrunk)], axis=1)
         return augmented_crop(picture, matrix, colours, spec.crop_size), people
 
     options = tf.data.Options()
@@ -126,7 +128,7 @@ def _load(
     return (
         plans.map(labels.place)
         .unbatch()
-        .map(crop, num_parallel_calls=tf.data.AUTOTUNE)
+        .map(crop, num_parallel_calls=2 * (os.cpu_count() or 1))
         .batch(batch_size)
         .map(lambda crops, people: (crops, _targets(people, spec)), 2)
         .prefetch(2)

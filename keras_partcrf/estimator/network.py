@@ -43,6 +43,7 @@ class PoseNetwork:
         self._forward = tf.function(
             lambda images: model(images, training=False),
             input_signature=[tf.TensorSpec(model.input_shape)],
+            experimental_attributes={"_noinline": True},
             autograph=False,
         )
 

@@ -16,9 +16,11 @@ GEOMETRY = data.Augmentation((0.6, 1.2), 180, 0.05, True, 0, 0, 0)
 POINTS = np.float32([[41.3, 30.6], [57.8, 44.1], [36.2, 52.5]])
 
 
-def dot_set(folder, rows=16, zoom=1, skeleton=DOTS):
-    path = str(folder / "dots.png")
-    Image.fromarray(dots(POINTS * zoom, 100 * zoom, 80 * zoom, 3.5 * zoom)).save(path)
+def dot_set(folder, rows=16, zoom=1, skeleton=DOTS, ending="png"):
+    path = str(folder / f"dots.{ending}")
+    Image.fromarray(dots(POINTS * zoom, 100 * zoom, 80 * zoom, 3.5 * zoom)).save(
+        path, quality=100, subsampling=0
+    )
     boxes = np.tile(np.float32([20, 15, 54, 54]) * zoom, (rows, 1))
     keypoints = np.tile(POINTS * zoom, (rows, 1, 1))
     return data.PoseSet(skeleton, np.array([path] * rows, object), keypoints, boxes)
@@ -33,9 +35,10 @@ def centroids(crops):
     return np.einsum("byxc,yxk->bck", crops / crops.sum(axis=(1, 2), keepdims=True), cells)
 
 
-@pytest.mark.parametrize("zoom", [1, 9])
-def test_pixels_labels_and_targets_agree_under_any_crop_and_mirror(tmp_path, zoom):
-    ((crops, targets),) = first(data.batches(dot_set(tmp_path, zoom=zoom), SPEC, 16, GEOMETRY))
+@pytest.mark.parametrize("zoom, ending", [(1, "png"), (9, "png"), (9, "jpg")])
+def test_pixels_labels_and_targets_agree_under_any_crop_and_mirror(tmp_path, zoom, ending):
+    poses = dot_set(tmp_path, zoom=zoom, ending=ending)
+    ((crops, targets),) = first(data.batches(poses, SPEC, 16, GEOMETRY))
     seen, labels = centroids(crops), targets["keypoints"]
     mirrored = np.linalg.det(seen[:, 1:] - seen[:, :1]) < 0
     assert 2 < mirrored.sum() < 14
