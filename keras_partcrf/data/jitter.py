@@ -12,7 +12,7 @@ from keras_partcrf.geometry import Tensor
 
 _STRAY_ZOOM = 2.0
 _STRAY_SHIFT = 0.3
-_LUMA = np.float32([0.299, 0.587, 0.114])
+_LUMA = np.array([0.299, 0.587, 0.114], "float32")
 # The principal axes of ImageNet's colours (rows), each times its variance, in 8-bit levels.
 _LIGHTING = 255 * np.float32(
     np.array([[0.2175], [0.0188], [0.0045]])

@@ -107,7 +107,7 @@ def _resampling(size: int, scales: np.ndarray) -> np.ndarray:
     """[scales, size, size] weights that read a zoomed map's cells at the plain map's."""
     cells, middle = np.arange(size), (size - 1) / 2
     positions = middle + (cells - middle) * scales[:, None]
-    return np.float32(np.maximum(1 - np.abs(positions[..., None] - cells), 0))
+    return np.maximum(1 - np.abs(positions[..., None] - cells), 0).astype("float32")
 
 
 def confidence(poses: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from keras import ops
 
 from keras_partcrf.geometry import Tensor
 
-_WINDOW = np.int32([-1, 0, 1])
+_WINDOW = np.array([-1, 0, 1], "int32")
 
 
 def decode_heatmaps(heatmaps: Tensor) -> tuple[Tensor, Tensor]:

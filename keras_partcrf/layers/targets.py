@@ -15,6 +15,7 @@ LIMB_SIGMA_PER_LENGTH = 1 / 3
 BODY_SIGMA_PER_EXTENT = 1 / 4
 # In joint sigmas: a foreshortened limb or a straight body must still cover a cell.
 NARROWEST = 0.7
+_RIGHTWARDS = np.array([1, 0], "float32")
 
 
 class Gaussians(NamedTuple):
@@ -34,7 +35,7 @@ def part_gaussians(keypoints: Tensor, skeleton: Skeleton, kinds: str, sigma: flo
     ones = ops.ones_like(points)
     groups = []
     if "J" in kinds:
-        groups.append(Gaussians(points, ones * np.float32([1, 0]), ones * sigma, labelled))
+        groups.append(Gaussians(points, ones * _RIGHTWARDS, ones * sigma, labelled))
     if "R" in kinds and skeleton.limbs:
         groups.append(_rigid_parts(points, labelled, skeleton))
     if "B" in kinds:
@@ -46,12 +47,12 @@ def part_gaussians(keypoints: Tensor, skeleton: Skeleton, kinds: str, sigma: flo
 
 def _rigid_parts(points: Tensor, labelled: Tensor, skeleton: Skeleton) -> Gaussians:
     """Section 3.2: centred between two joints, along their line, and kappa times as wide."""
-    starts, ends = np.int32(skeleton.limb_ends).T
+    starts, ends = np.array(skeleton.limb_ends, "int32").T
     start, end = ops.take(points, starts, axis=-2), ops.take(points, ends, axis=-2)
     span = end - start
     length = ops.sqrt(ops.sum(ops.square(span), axis=-1, keepdims=True))
-    axes = ops.where(length > 1e-6, span / ops.maximum(length, 1e-6), np.float32([1, 0]))
-    ratios = np.float32([(1, limb.width_ratio) for limb in skeleton.limbs])
+    axes = ops.where(length > 1e-6, span / ops.maximum(length, 1e-6), _RIGHTWARDS)
+    ratios = np.array([(1, limb.width_ratio) for limb in skeleton.limbs], "float32")
     both = ops.logical_and(ops.take(labelled, starts, axis=-1), ops.take(labelled, ends, axis=-1))
     return Gaussians((start + end) / 2, axes, length * LIMB_SIGMA_PER_LENGTH * ratios, both)
 

@@ -66,7 +66,7 @@ class Job:
         if not (given or len(rows)):
             tqdm.write(f"Nobody was found in {source.path}", sys.stderr)
         image_id = number if not given or given.image_id is None else given.image_id
-        for row in rows:
+        for row in rows.tolist():
             box = (given.category_ids[row], given.scores[row]) if given else ()
             yield _record(source, image_id, poses, row, *box)
         if self.overlays:

@@ -44,7 +44,7 @@ class Video:
 
 
 @contextmanager
-def video_writer(path: Path, like: Video) -> Iterator[Callable[[np.ndarray], None]]:
+def video_writer(path: Path, like: Video) -> Iterator[Callable[[np.ndarray], object]]:
     """Gives a function that adds an RGB frame to an MP4 file."""
     with written_whole(path) as draft:
         codec = cv2.VideoWriter.fourcc(*"mp4v")
