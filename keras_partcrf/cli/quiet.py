@@ -15,9 +15,9 @@ def native_logs_hidden() -> Iterator[None]:
     """Sends what C++ writes to standard error nowhere, while Python's messages still show.
 
     TensorFlow logs its start-up before it reads any setting, so nothing short of this hides it.
-    Setting TF_CPP_MIN_LOG_LEVEL brings the logs back.
+    Setting PARTCRF_NATIVE_LOGS=1 brings the logs back.
     """
-    if "TF_CPP_MIN_LOG_LEVEL" in os.environ or sys.stderr is not sys.__stderr__:
+    if os.environ.get("PARTCRF_NATIVE_LOGS") == "1" or sys.stderr is not sys.__stderr__:
         yield
         return
     with (

@@ -138,7 +138,6 @@ def test_help_loads_no_heavy_library(start):
     assert "numpy" not in done.stderr
 
 
-def test_a_mistake_prints_one_line_and_no_start_up_noise(tmp_path, monkeypatch):
-    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL", raising=False)
+def test_a_mistake_prints_one_line_and_no_start_up_noise(tmp_path):
     done = run(COMMAND, "export", "--model", "gone.keras", "--out", tmp_path, status=1)
     assert (done.stdout, done.stderr) == ("", "partcrf: gone.keras: there is no such model file\n")

@@ -18,7 +18,7 @@ def expected():
 def test_saved_model(partcrf, tmp_path, expected):
     partcrf("export", "--model", "fast", "--out", tmp_path)
     loaded = tf.saved_model.load(tmp_path / "1")
-    inputs = {"images": tf.constant([photo(140)]), "boxes": tf.constant([box(140)])}
+    inputs = {"images": tf.constant(photo(140)[None]), "boxes": tf.constant([box(140)])}
     outputs = loaded.signatures["pixels"](**inputs)
     np.testing.assert_allclose(outputs["keypoints"], expected.keypoints, atol=0.01)
 

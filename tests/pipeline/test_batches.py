@@ -39,7 +39,8 @@ def centroids(crops):
 def test_pixels_labels_and_targets_agree_under_any_crop_and_mirror(tmp_path, zoom, ending):
     poses = dot_set(tmp_path, zoom=zoom, ending=ending)
     ((crops, targets),) = first(data.batches(poses, SPEC, 16, GEOMETRY))
-    seen, labels = centroids(crops), targets["keypoints"]
+    # JPEG's colour space leaks a level or two of each dot into the other channels.
+    seen, labels = centroids(np.maximum(crops, 4) - 4), targets["keypoints"]
     mirrored = np.linalg.det(seen[:, 1:] - seen[:, :1]) < 0
     assert 2 < mirrored.sum() < 14
     seen[mirrored] = seen[mirrored][:, [0, 2, 1]]
