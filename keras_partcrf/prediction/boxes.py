@@ -32,7 +32,7 @@ def read_boxes(path: Path, sources: Sequence[Source]) -> dict[Path, PictureBoxes
     if videos := [source.path for source in sources if source.is_video]:
         raise InputError(f"{videos[0]}: boxes are for pictures. In video the person is followed")
     entries, file_names, kinds = _entries(path)
-    ids = [str(entry.get("image_id")) for entry in entries]
+    ids = [_key(entry.get("image_id")) for entry in entries]
     names = [
         str(x.get("file_name") or file_names.get(key, ""))
         for x, key in zip(entries, ids, strict=True)
@@ -56,6 +56,11 @@ def read_boxes(path: Path, sources: Sequence[Source]) -> dict[Path, PictureBoxes
     return found
 
 
+def _key(image_id: Any) -> str:
+    """An id as text. Tables saved as JSON often turn 785 into 785.0."""
+    return str(int(image_id) if isinstance(image_id, float) and image_id.is_integer() else image_id)
+
+
 def _score(entry: dict[str, Any], place: str) -> float:
     score = entry.get("score", 1)
     if not isinstance(score, int | float) or not 0 <= score < float("inf"):
@@ -70,7 +75,7 @@ def _entries(path: Path) -> tuple[list[Any], dict[str, str], list[Any]]:
     try:
         whole = content if isinstance(content, dict) else {"annotations": content}
         entries = whole["annotations"]
-        file_names = {str(image["id"]): image["file_name"] for image in whole.get("images", [])}
+        file_names = {_key(image["id"]): image["file_name"] for image in whole.get("images", [])}
         categories = whole.get("categories", [])
         kinds = [
             x["id"]

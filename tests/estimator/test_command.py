@@ -51,7 +51,7 @@ def test_a_bad_file_is_reported_and_namesakes_keep_their_own_overlays(predict, t
 
 def test_coco_detections_give_a_pose_for_each_person(predict, tmp_path):
     write(tmp_path / "000000000785.png")
-    kinds = [(785, 1), (785, 18), (785, 1), (9, 1)]
+    kinds = [(785, 1), (785, 18), (785.0, 1), (9, 1)]
     entries = [{"image_id": key, "category_id": kind, "bbox": BOX} for key, kind in kinds]
     (tmp_path / "boxes.json").write_text(json.dumps(entries), encoding="utf-8-sig")
     predict("000000000785.png", "--boxes", "boxes.json", "--no-overlays")
