@@ -5,6 +5,8 @@ import numpy as np
 
 from keras_partcrf.layers import MeanFieldPartCRF
 
+keras.utils.set_random_seed(0)
+
 # Made-up data: a bright head, and two dim hands that look alike.
 random = np.random.default_rng(0)
 centres = random.uniform(10, 22, (640, 1, 2)) + np.array([[0, -5], [-7, 4], [7, 4]])  # [N,P,2]

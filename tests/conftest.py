@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import keras
 import pytest
 from hypothesis import settings
 
@@ -9,6 +10,12 @@ from keras_partcrf.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Before the fixtures too, so that no weights depend on which tests ran earlier."""
+    keras.utils.set_random_seed(0)
 
 
 @pytest.fixture(scope="session")

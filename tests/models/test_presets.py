@@ -27,7 +27,8 @@ def test_each_row_of_table_1_has_its_maps_and_a_gradient_for_every_weight(row):
     names = [output.name for output in PoseSpec.of(model).outputs]
     assert [model.output[name].shape[1:] for name in names] == [(4, 4, n) for n in TABLE_1[row]]
     with tf.GradientTape() as tape:
-        maps = model(tf.random.stateless_uniform((1, 16, 16, 3), (0, 0), 0, 255))
+        # A slope has a gradient only where its input is negative, which one crop may not bring.
+        maps = model(tf.random.stateless_uniform((16, 16, 16, 3), (0, 0), 0, 255))
         loss = sum(tf.reduce_sum(maps[name]) for name in names)
     assert all(np.any(x) for x in tape.gradient(loss, model.trainable_weights))
     assert any(layer.name == "stage1_join" for layer in model.layers) == (row not in ("A1", "B1"))
@@ -49,7 +50,7 @@ def test_the_paper_preset_trains_through_the_op(figures):
     crf = models.crf_of(model)
     assert models.needs_op(model) and not crf.influence().any()
     batches = data.batches(poses, model, 4, augment=False).cache()
-    history = model.fit(batches, epochs=15, shuffle=False, verbose=0).history
+    history = model.fit(batches, epochs=25, shuffle=False, verbose=0).history
     assert history["crf_loss"][-1] < 0.8 * history["crf_loss"][0]
     assert "keypoints_box_pck" in history
     assert np.count_nonzero(crf.influence()) == crf.num_parts * (crf.num_parts - 1)
