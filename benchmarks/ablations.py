@@ -27,7 +27,7 @@ VARIANTS = {
         "learning_rate": 1.5e-3,
         "warmup_steps": 50,
         "linear_decay": True,
-        "augmentation": data.Augmentation(stray=0.0),
+        "augmentation": data.Augmentation(stray=0.0, cut=0.0),
     },
 }
 

@@ -1,6 +1,31 @@
-"""The trained models that come with the package."""
+"""Where a model is: among those that come with the package, in a file or in a run's folder."""
 
+import os
 from pathlib import Path
+
+from keras_partcrf.errors import InputError
 
 SHIPPED = {name: Path(__file__).with_name("weights") / f"{name}.keras" for name in ("base", "fast")}
 DEFAULT_MODEL = "base"
+MODEL_FILE = "model.keras"
+
+
+def names_a_model(source: str) -> bool:
+    return (
+        source in SHIPPED or source.lower().endswith(".keras") or Path(source, MODEL_FILE).exists()
+    )
+
+
+def model_path(source: str | os.PathLike[str]) -> Path:
+    """The `.keras` file itself, a shipped model's, or the one in a training run's folder."""
+    if source in SHIPPED:
+        if Path(source, MODEL_FILE).exists():
+            raise InputError(
+                f"{source!r} is both a shipped model and a run's folder. For the run, write "
+                f"./{source}. For the shipped model, write {SHIPPED[str(source)]}"
+            )
+        return SHIPPED[str(source)]
+    path = Path(source, MODEL_FILE) if Path(source).is_dir() else Path(source)
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such model file")
+    return path

@@ -14,6 +14,9 @@ KEYPOINTS = "keypoints"
 
 CRF = "crf"
 
+SILHOUETTE = "S"
+"""In place of kinds of parts: a single map, of all the joints and rigid parts at once."""
+
 
 @dataclass(frozen=True)
 class MapSet:
@@ -22,6 +25,7 @@ class MapSet:
     Attributes:
         name: The output's name.
         kinds: Its parts: any of J (joints), R (rigid parts) and B (the body), in that order.
+            Or `SILHOUETTE`.
         everyone: Whether it shows all the people in the crop, or the person of interest alone.
         background: Whether a last map shows where no part is.
     """
@@ -32,7 +36,8 @@ class MapSet:
     background: bool = False
 
     def __post_init__(self) -> None:
-        if not self.kinds or self.kinds != "".join(k for k in "JRB" if k in self.kinds):
+        in_order = "".join(kind for kind in "JRB" if kind in self.kinds)
+        if not self.kinds or self.kinds not in (in_order, SILHOUETTE):
             raise InputError(
                 f"A stage's parts are some of J, R and B, in that order. Received: {self.kinds!r}"
             )
@@ -43,6 +48,7 @@ class MapSet:
             "J": skeleton.joints,
             "R": [limb.name for limb in skeleton.limbs],
             "B": ["(body)"],
+            SILHOUETTE: ["(silhouette)"],
         }
         parts = [name for kind in self.kinds for name in names[kind]]
         return [*parts, "(background)"] if self.background else parts

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from keras_partcrf.cli.options import add_model, add_views
 from keras_partcrf.errors import InputError
+from keras_partcrf.model_paths import MODEL_FILE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     model = models.load(arguments.model, compile=arguments.format == "keras")
     if arguments.format == "keras":
-        print(models.save_compact(model, arguments.out / models.MODEL_FILE))
+        print(models.save_compact(model, arguments.out / MODEL_FILE))
     elif arguments.format == "litert":
         print(*export.export_litert(model, arguments.out), sep="\n")
     else:

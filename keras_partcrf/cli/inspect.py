@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from keras_partcrf.errors import InputError
-from keras_partcrf.shipped import SHIPPED
+from keras_partcrf.model_paths import names_a_model
 
 if TYPE_CHECKING:
     from keras_partcrf.data import PoseSet
@@ -25,13 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    source = arguments.source
-    if (
-        source in SHIPPED
-        or source.lower().endswith(".keras")
-        or Path(source, "model.keras").exists()
-    ):
-        _inspect_model(source, arguments.picture, arguments.out)
+    if names_a_model(arguments.source):
+        _inspect_model(arguments.source, arguments.picture, arguments.out)
     else:
         _inspect_data(arguments)
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from keras_partcrf.shipped import DEFAULT_MODEL, SHIPPED
+from keras_partcrf.model_paths import DEFAULT_MODEL, SHIPPED
 
 
 def add_model(parser: argparse._ActionsContainer) -> None:

@@ -18,6 +18,8 @@ class Augmentation:
         lighting: The strength of the RGB jitter of Krizhevsky et al. (2012), who used 0.1.
         stray: The share of crops that are framed badly, from half to twice the size and far off
             centre. They teach a model to find a subject, and to score joints out of view low.
+        cut: The share of crops whose picture ends part of the way down the subject, and which
+            frame what is left, as in a close-up.
     """
 
     scale: tuple[float, float] = (0.8, 1.2)
@@ -27,10 +29,11 @@ class Augmentation:
     colour: float = 0.2
     lighting: float = 0.05
     stray: float = 0.1
+    cut: float = 0.1
 
     def __post_init__(self) -> None:
         if len(self.scale) != 2 or not 0 < self.scale[0] <= self.scale[1]:
             raise InputError(f"`scale` is a least and a greatest, above 0. Received: {self.scale}")
 
 
-NO_AUGMENTATION = Augmentation((1.0, 1.0), 0.0, 0.0, False, 0.0, 0.0, 0.0)
+NO_AUGMENTATION = Augmentation((1.0, 1.0), 0.0, 0.0, False, 0.0, 0.0, 0.0, 0.0)

@@ -47,8 +47,7 @@ def load(
     # Sets that only train, like LSPET, may be listed beside one that also tests.
     if empty and (split == "train" or len(empty) == len(sets)):
         raise InputError(f'{empty[0]} has no {split} rows. The split "all" takes every row')
-    sets = [poses for poses in sets if len(poses)]
-    poses = replace(merge(sets), sources=np.repeat(range(len(sets)), list(map(len, sets))))
+    poses = merge([poses for poses in sets if len(poses)])
     if skeleton is not None:
         poses = _dress(poses, read_skeleton(skeleton, poses.skeleton))
     usable = poses.labelled.any(axis=1)
@@ -60,6 +59,15 @@ def merge(sets: Sequence[PoseSet]) -> PoseSet:
     """All the sets' rows, with every joint that any of them has. Joints match by name."""
     if not sets:
         raise InputError("No data set was given")
+    numbered, first = [], 0
+    for poses in sets:
+        own = np.zeros(len(poses), int) if poses.sources is None else poses.sources
+        numbered.append(replace(poses, sources=first + own))
+        first += own.max(initial=0) + 1
+    return _joined(numbered)
+
+
+def _joined(sets: Sequence[PoseSet]) -> PoseSet:
     if len(sets) == 1:
         return sets[0]
     skeleton = _merged_skeleton([poses.skeleton for poses in sets])
@@ -77,14 +85,14 @@ def merge(sets: Sequence[PoseSet]) -> PoseSet:
         skeleton,
         whole_pictures=all(poses.whole_pictures for poses in sets),
         metric=sets[0].metric if len({poses.metric for poses in sets}) == 1 else None,
-        ignored=_rearranged(merge(ignored), skeleton) if ignored else None,
+        ignored=_rearranged(_joined(ignored), skeleton) if ignored else None,
         **columns,
     )
 
 
 def _load_one(path: Path, split: str, skeleton: SkeletonSource | None) -> PoseSet:
     found = read_labels(path)
-    poses = merge([_named(labels.poses, skeleton, path) for labels in found])
+    poses = _joined([_named(labels.poses, skeleton, path) for labels in found])
     sides = np.concatenate([np.broadcast_to(x.sides, len(x.poses)) for x in found])
     usable = poses.labelled.sum(axis=1) > 0
     if not usable.any():

@@ -20,6 +20,10 @@ _BROKEN = "is not a whole JPEG, PNG, BMP, GIF or WebP picture"
 
 def decode_picture(contents: Tensor) -> Tensor:
     """The bytes of a JPEG, PNG, BMP, GIF or WebP file as [H, W, 3] uint8, turned as EXIF says."""
+    return _decode_turned(contents, _orientation(contents))
+
+
+def _decode_turned(contents: Tensor, orientation: Tensor) -> Tensor:
     pixels = tf.cond(
         tf.strings.regex_full_match(contents, r"RIFF\C*"),
         # The WebP decoder gives the file's own channels or none.
@@ -27,7 +31,6 @@ def decode_picture(contents: Tensor) -> Tensor:
         lambda: tf.io.decode_image(contents, channels=3, expand_animations=False),
     )
     pixels.set_shape([None, None, 3])
-    orientation = _orientation(contents)
     return tf.cond(orientation > 1, lambda: _upright(pixels, orientation), lambda: pixels)
 
 
@@ -37,11 +40,12 @@ def decode_shrunk(contents: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
     A JPEG decoder saves time by shrinking 2, 4 or 8 times. It rounds the size up, which would
     shift a picture that is then turned, so those are decoded whole.
     """
-    plain = tf.image.is_jpeg(contents) & tf.equal(_orientation(contents), 1)
+    orientation = _orientation(contents)
+    plain = tf.image.is_jpeg(contents) & tf.equal(orientation, 1)
     halvings = tf.reduce_sum(tf.cast(plain & (most >= [2.0, 4.0, 8.0]), tf.int32))
     decoders = [functools.partial(tf.io.decode_jpeg, contents, 3, 2**n) for n in range(4)]
     pixels = tf.switch_case(
-        tf.where(plain, halvings, -1), decoders, lambda: decode_picture(contents)
+        tf.where(plain, halvings, -1), decoders, lambda: _decode_turned(contents, orientation)
     )
     return pixels, tf.cast(2**halvings, tf.float32)
 

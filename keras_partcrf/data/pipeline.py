@@ -117,10 +117,13 @@ def _load(
     spec = model if isinstance(model, PoseSpec) else PoseSpec.of(model)
     labels = _Labels(poses, spec, ranges)
 
-    def crop(path: Tensor, matrix: Tensor, colours: Tensor, people: Tensor) -> tuple[Tensor, ...]:
+    def crop(
+        path: Tensor, matrix: Tensor, colours: Tensor, bottom: Tensor, people: Tensor
+    ) -> tuple[Tensor, ...]:
         picture, shrunk = decode_shrunk(tf.io.read_file(path), most=tf.norm(matrix[0, :2]))
         matrix = tf.concat([matrix[:, :2] / shrunk, rescale(matrix[:, 2:], 1 / shrunk)], axis=1)
-        return augmented_crop(picture, matrix, colours, spec.crop_size), people
+        rows = tf.cast(tf.clip_by_value(bottom / shrunk, 1, 2**30), tf.int32)
+        return augmented_crop(picture[:rows], matrix, colours, spec.crop_size), people
 
     options = tf.data.Options()
     # Crops run side by side, so splitting one across threads only adds hand-overs.
@@ -160,7 +163,8 @@ class _Labels:
     def place(self, rows: Tensor, seed: Tensor) -> tuple[Tensor, ...]:
         """Draws each row's crop, and moves its picture's people into it: [B, N, J, 2]."""
         size, skeleton = self.spec.crop_size, self.spec.skeleton
-        jitter = draw_jitter(tf.gather(self.boxes, rows), size, self.ranges, seed)
+        boxes, joints = tf.gather(self.boxes, rows), tf.gather(self.keypoints, rows)
+        jitter = draw_jitter(boxes, joints, size, self.ranges, seed)
         first, crowd, own = (
             tf.gather(table, rows)[:, None]
             for table in (self.first, self.crowd, self.place_in_order)
@@ -172,7 +176,7 @@ class _Labels:
         people = tf.where(jitter.mirrored[:, None, None, None], swapped, people)
         points = tf.reshape(people, (-1, self.most_people * len(skeleton.joints), 2))
         people = tf.reshape(to_crop(points, jitter.matrices), (-1, *people.shape[1:]))
-        return tf.gather(self.paths, rows), jitter.matrices, jitter.colours, people
+        return tf.gather(self.paths, rows), jitter.matrices, jitter.colours, jitter.bottoms, people
 
 
 def _model_joints(poses: PoseSet, spec: PoseSpec) -> np.ndarray:

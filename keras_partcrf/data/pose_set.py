@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_partcrf.skeleton import Skeleton
 
-OPTIONAL_COLUMNS = ("head_sizes", "areas", "image_ids", "sizes", "crowds", "places")
+OPTIONAL_COLUMNS = ("head_sizes", "areas", "image_ids", "sizes", "crowds", "places", "sources")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class PoseSet:
     def __getitem__(self, rows: Any) -> PoseSet:
         """The rows that an index, a slice, a list of indices or a mask selects."""
         chosen = np.atleast_1d(np.arange(len(self))[rows])
-        names = ("paths", "keypoints", "boxes", "sources", *OPTIONAL_COLUMNS)
+        names = ("paths", "keypoints", "boxes", *OPTIONAL_COLUMNS)
         columns = {name: getattr(self, name) for name in names}
         return replace(self, **{k: v[chosen] for k, v in columns.items() if v is not None})
 

@@ -5,7 +5,8 @@ The estimator, the command and the SavedModel all run this. A pose here is [J, 3
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -18,6 +19,20 @@ from keras_partcrf.layers import decode_heatmaps
 from keras_partcrf.spec import PoseSpec
 
 MOST_SCALES = 32
+
+FOUND = 0.34
+"""The least `confidence` at which somebody is there."""
+
+
+class Answer(NamedTuple):
+    poses: Tensor
+    found: Tensor
+    heatmaps: Tensor
+
+
+def traced(function: Callable[..., Any], *signature: tf.TensorSpec) -> Callable[..., Any]:
+    """One graph for all sizes of input, built on the first call."""
+    return tf.function(function, input_signature=signature, autograph=False)
 
 
 class PoseNetwork:
@@ -38,7 +53,6 @@ class PoseNetwork:
         if mirror and not self.spec.skeleton.symmetries:
             raise InputError("The model's skeleton has no symmetries, so it cannot be mirrored")
         self.stages = [output.name for output in self.spec.outputs if "J" in output.kinds]
-        self.views = len(self.scales) * (1 + mirror)
         # However many graphs call the model, it is traced once.
         self._forward = tf.function(
             lambda images: model(images, training=False),
@@ -47,10 +61,20 @@ class PoseNetwork:
             autograph=False,
         )
 
+    @property
+    def views(self) -> int:
+        return len(self.scales) * (1 + self.mirror)
+
+    @property
+    def subject_specs(self) -> tuple[tf.TensorSpec, ...]:
+        """One subject's crops, its box and its picture's size."""
+        size = self.spec.crop_size
+        return tuple(map(tf.TensorSpec, [(len(self.scales), size, size, 3), (4,), (2,)]))
+
     def single_view(self) -> "PoseNetwork":
         """The same traced model, with no mirroring or scales."""
         plain = copy.copy(self)
-        plain.mirror, plain.scales, plain.views = False, np.ones(1, np.float32), 1
+        plain.mirror, plain.scales = False, np.ones(1, np.float32)
         return plain
 
     def crops(self, picture: Tensor, boxes: Tensor) -> Tensor:
@@ -92,6 +116,19 @@ class PoseNetwork:
         slack = crop_side(boxes)[:, None, None] / self.spec.map_size
         inside = tf.reduce_all((points > -slack) & (points < sizes[:, None] + slack), axis=-1)
         return tf.concat([points, tf.where(inside, scores, 0.0)[..., None]], axis=-1)
+
+    def answers(self, crops: Tensor, boxes: Tensor, sizes: Tensor) -> dict[str, Answer]:
+        """After each stage, for a batch of `subject_specs`."""
+        answers = {}
+        for stage, heatmaps in self.heatmaps(crops).items():
+            poses = self.poses(heatmaps, boxes, sizes)
+            found = (confidence(poses) >= FOUND) | self.spec.whole_pictures
+            answers[stage] = Answer(poses, found, heatmaps)
+        return answers
+
+    def traced_on_subjects(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function` as one graph for any batch of `subject_specs`."""
+        return traced(function, *(tf.TensorSpec([None, *x.shape]) for x in self.subject_specs))
 
     def in_boxes(self, picture: Tensor, boxes: Tensor) -> Tensor:
         heatmaps = self.heatmaps(self.crops(picture, boxes))[self.stages[-1]]

@@ -12,21 +12,15 @@ from tqdm import tqdm
 
 from keras_partcrf import models
 from keras_partcrf.estimator.inputs import count_pictures, pictures_and_boxes
-from keras_partcrf.estimator.network import PoseNetwork
+from keras_partcrf.estimator.network import PoseNetwork, traced
 from keras_partcrf.estimator.poses import Poses
-from keras_partcrf.estimator.search import is_found, main_box
+from keras_partcrf.estimator.search import main_box
 from keras_partcrf.geometry import Tensor
-from keras_partcrf.shipped import DEFAULT_MODEL
+from keras_partcrf.model_paths import DEFAULT_MODEL
 
 PICTURE = tf.TensorSpec((None, None, 3), tf.uint8)
 BOXES = tf.TensorSpec((None, 4), tf.float32)
-SIZES = tf.TensorSpec((None, 2), tf.float32)
 _VIEWS_AT_ONCE = 16
-
-
-def traced(function: Callable[..., Any], *signature: tf.TensorSpec) -> Callable[..., Any]:
-    """One graph for all sizes of input, built on the first call."""
-    return tf.function(function, input_signature=signature, autograph=False)
 
 
 class PoseEstimator:
@@ -47,21 +41,17 @@ class PoseEstimator:
         self.network = network = PoseNetwork(model, mirror, scales)
         self.model = model
         self.skeleton = network.spec.skeleton
-        size = network.spec.crop_size
-        crops = tf.TensorSpec((None, len(network.scales), size, size, 3), tf.float32)
 
-        def stages(crops: Tensor, *places: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
-            maps = network.heatmaps(crops)
-            poses = {stage: network.poses(maps[stage], *places) for stage in maps}
-            return {stage: (x, is_found(network, x)) for stage, x in poses.items()}
+        def stages(*subjects: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
+            return {name: (x.poses, x.found) for name, x in network.answers(*subjects).items()}
 
         def answer(*subjects: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
             return {network.stages[-1]: stages(*subjects)[network.stages[-1]]}
 
         self._main_box = traced(lambda picture: main_box(network, picture)[None], PICTURE)
         self._crops = traced(network.crops, PICTURE, BOXES)
-        self._stages = traced(stages, crops, BOXES, SIZES)
-        self._answer = traced(answer, crops, BOXES, SIZES)
+        self._stages = network.traced_on_subjects(stages)
+        self._answer = network.traced_on_subjects(answer)
 
     @classmethod
     def load(

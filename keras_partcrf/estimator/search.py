@@ -6,19 +6,12 @@ from keras_partcrf.data.cropping import crop_side
 from keras_partcrf.estimator.network import PoseNetwork, confidence, picture_size
 from keras_partcrf.geometry import CROP_MARGIN, Tensor, picture_box
 
-FOUND = 0.34
-"""The least `confidence` at which somebody is there."""
-
 _SURE = 0.5
 _TILE_SIDES = (1.0, 0.5)  # As shares of the picture's shorter side.
 _TILE_OVERLAP = 0.4
 _MOST_TILES_ACROSS = 8
 _CANDIDATES = 3
 _ZOOM_STEPS = 2
-
-
-def is_found(network: PoseNetwork, poses: Tensor) -> Tensor:
-    return (confidence(poses) >= FOUND) | network.spec.whole_pictures
 
 
 def main_box(network: PoseNetwork, picture: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras_partcrf.data.pictures import decode_within_limit
 from keras_partcrf.estimator.inputs import BOX_RULE, usable_boxes
 from keras_partcrf.estimator.network import PoseNetwork, picture_size
-from keras_partcrf.estimator.search import is_found, main_box
+from keras_partcrf.estimator.search import main_box
 from keras_partcrf.geometry import Tensor
 
 IMAGE_BYTES = tf.TensorSpec([None], tf.string, "image_bytes")
@@ -20,26 +20,13 @@ Outputs = dict[str, Tensor]
 
 def signatures(network: PoseNetwork) -> dict[str, Any]:
     """Traced functions by name. Every input and output has a row for each picture."""
-    size = network.spec.crop_size
-    subject_spec = (
-        tf.TensorSpec((len(network.scales), size, size, 3)),
-        tf.TensorSpec((4,)),
-        tf.TensorSpec((2,)),
-    )
 
     # Traced once for all the signatures, which keeps the file small and quick to load.
-    @tf.function(
-        input_signature=[tf.TensorSpec([None, *x.shape]) for x in subject_spec], autograph=False
-    )
-    def answer(crops: Tensor, boxes: Tensor, sizes: Tensor) -> Outputs:
-        heatmaps = network.heatmaps(crops)[network.stages[-1]]
-        poses = network.poses(heatmaps, boxes, sizes)
-        return {
-            "keypoints": poses[..., :2],
-            "scores": poses[..., 2],
-            "found": is_found(network, poses),
-            "heatmaps": heatmaps,
-        }
+    @network.traced_on_subjects
+    def answer(*subjects: Tensor) -> Outputs:
+        poses, found, heatmaps = network.answers(*subjects)[network.stages[-1]]
+        points, scores = poses[..., :2], poses[..., 2]
+        return {"keypoints": points, "scores": scores, "found": found, "heatmaps": heatmaps}
 
     def subject(picture: Tensor, box: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return network.crops(picture, box[None])[0], box, picture_size(picture)
@@ -47,7 +34,7 @@ def signatures(network: PoseNetwork) -> dict[str, Any]:
     def for_each(function: Callable[[Any], Any], rows: Any, heatmaps: bool = False) -> Outputs:
         # Two at a time: a batch of large pictures is never all in memory at once.
         subjects = tf.map_fn(
-            function, rows, fn_output_signature=subject_spec, parallel_iterations=2
+            function, rows, fn_output_signature=network.subject_specs, parallel_iterations=2
         )
         return {k: x for k, x in answer(*subjects).items() if heatmaps or k != "heatmaps"}
 

@@ -12,6 +12,7 @@ from keras_partcrf.layers.heatmap_head import HeatmapHead
 from keras_partcrf.layers.heatmap_loss import HeatmapLoss
 from keras_partcrf.layers.keypoints import Keypoints
 from keras_partcrf.layers.patch_embedding import PatchEmbedding
+from keras_partcrf.layers.patch_picking import PickPatches, ReturnPatches
 from keras_partcrf.layers.pck import PCK
 from keras_partcrf.layers.prelu_conv import PReLUConv
 from keras_partcrf.layers.sub_pixel import SubPixel
@@ -31,7 +32,9 @@ __all__ = [
     "MeanFieldPartCRF",
     "PReLUConv",
     "PatchEmbedding",
+    "PickPatches",
     "PositionKernel",
+    "ReturnPatches",
     "SubPixel",
     "TokenGrid",
     "TransformerBlock",

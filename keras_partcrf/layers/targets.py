@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_partcrf.geometry import Tensor
 from keras_partcrf.skeleton import Skeleton
+from keras_partcrf.spec import SILHOUETTE
 
 MASKED = -1.0
 """Fills the target map of a part that is not labelled. `HeatmapLoss` skips such maps."""
@@ -100,12 +101,16 @@ def heatmap_targets(
         skeleton: Names the joints and the rigid parts.
         size: The side of the maps.
         sigma: A joint's standard deviation.
-        kinds: Any of J (joints), R (rigid parts) and B (the body).
+        kinds: Any of J (joints), R (rigid parts) and B (the body). Or S, for one map of the
+            joints and rigid parts together.
         background: Whether to add a last map, of 1 less the strongest part.
 
     Returns:
         [B, size, size, P], with `MASKED` all over a part that the person of interest lacks.
     """
+    if kinds == SILHOUETTE:
+        maps = heatmap_targets(keypoints, skeleton, size, sigma)
+        return ops.max(maps, axis=-1, keepdims=True)
     people = keypoints[:, None] if len(keypoints.shape) == 3 else keypoints
     parts = part_gaussians(people, skeleton, kinds, sigma)
     # The floor keeps denormal numbers, which are slow, out of the maps.

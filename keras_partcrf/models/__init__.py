@@ -2,13 +2,12 @@
 
 from keras_partcrf.models.building import build, crf_of, joint_sigma, needs_op
 from keras_partcrf.models.compact import save_compact
-from keras_partcrf.models.files import MODEL_FILE, load
+from keras_partcrf.models.files import load
 from keras_partcrf.models.optimizer import FineTuningAdam
 from keras_partcrf.models.presets import PRESETS, Preset, preset
-from keras_partcrf.models.variants import adapt, set_precision, without_crf
+from keras_partcrf.models.variants import adapt, set_precision, take_weights, without_crf
 
 __all__ = [
-    "MODEL_FILE",
     "PRESETS",
     "FineTuningAdam",
     "Preset",
@@ -21,5 +20,6 @@ __all__ = [
     "preset",
     "save_compact",
     "set_precision",
+    "take_weights",
     "without_crf",
 ]

@@ -51,7 +51,8 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
     images = keras.Input((preset.crop_size, preset.crop_size, 3), name="images")
     detector = cpm if preset.trunk == presets.CPM_TRUNK else cascade
     maps = detector(images, skeleton, preset)
-    weights = list(preset.joint_weights[-len(maps) :])
+    # A trunk's own map comes first, and has no joints to weigh.
+    weights = [1.0, *preset.joint_weights][-len(maps) :]
     last, heatmaps = list(maps.items())[-1]
     map_size = heatmaps.shape[1]
     if preset.crf != "none" and heatmaps.shape[-1] > 1:

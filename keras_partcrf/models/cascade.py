@@ -11,13 +11,13 @@ from keras_partcrf.spec import MapSet
 
 
 def cascade(images: Tensor, skeleton: Skeleton, preset: Preset) -> dict[MapSet, Tensor]:
-    """The heatmaps of each stage that has a loss.
+    """The heatmaps of the trunk, if it has any, and of each stage that has a loss.
 
     A cascaded stage takes the shared features and the last stage's maps. A sequential one takes
     the last stage's features alone.
     """
-    shared, finer = trunk(images, preset)
-    features, outputs = shared, {}
+    shared, finer, outputs = trunk(images, preset)
+    features = shared
     for number, kinds in enumerate(preset.stages, 1):
         name, last = f"stage{number}", number == len(preset.stages)
         if last:

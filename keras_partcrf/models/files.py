@@ -3,30 +3,12 @@
 import os
 import warnings
 import zipfile
-from pathlib import Path
 
 import keras
 
 from keras_partcrf.errors import InputError
-from keras_partcrf.shipped import DEFAULT_MODEL, SHIPPED
+from keras_partcrf.model_paths import DEFAULT_MODEL, model_path
 from keras_partcrf.spec import PoseSpec
-
-MODEL_FILE = "model.keras"
-
-
-def model_path(source: str | os.PathLike[str]) -> Path:
-    """The `.keras` file itself, a shipped model's, or the one in a training run's folder."""
-    if source in SHIPPED:
-        if Path(source, MODEL_FILE).exists():
-            raise InputError(
-                f"{source!r} is both a shipped model and a run's folder. For the run, write "
-                f"./{source}. For the shipped model, write {SHIPPED[str(source)]}"
-            )
-        return SHIPPED[str(source)]
-    path = Path(source, MODEL_FILE) if Path(source).is_dir() else Path(source)
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such model file")
-    return path
 
 
 def load(source: str | os.PathLike[str] = DEFAULT_MODEL, compile: bool = True) -> keras.Model:

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from keras_partcrf.data.augmentation import Augmentation
+from keras_partcrf.data.augmentation import NO_AUGMENTATION, Augmentation
 from keras_partcrf.errors import InputError
 
 PAPER_TRUNK = "paper"
@@ -18,6 +18,7 @@ class Preset:
     trunk: str = "facebook/dinov2-small"
     trunk_depth: int = 9
     frozen_blocks: int = 3
+    kept_patches: float = 1.0
     crop_size: int = 168
 
     stages: tuple[str, ...] = ("JR", "JR")
@@ -55,6 +56,8 @@ class Preset:
         for name in "coarse_until", "crf_start":
             if not 0 <= getattr(self, name) < 1:
                 raise InputError(f"`{name}` must be in [0, 1). Received: {getattr(self, name)}")
+        if not 0 < self.kept_patches <= 1:
+            raise InputError(f"`kept_patches` must be in (0, 1]. Received: {self.kept_patches}")
         if self.crf not in ("spectral", "lattice", "none"):
             raise InputError(f"`crf` must be spectral, lattice or none. Received: {self.crf!r}")
         if self.error not in ("cross_entropy", "squared"):
@@ -89,7 +92,9 @@ _SECTION_4 = Preset(
     batch_size=10,
     coarse_until=0.0,
     crf_start=0.5,
-    augmentation=Augmentation((0.5, 1.5), 45.0, shift=0.0, colour=0.0, lighting=0.1, stray=0.0),
+    augmentation=replace(
+        NO_AUGMENTATION, scale=(0.5, 1.5), rotation=45.0, mirror=True, lighting=0.1
+    ),
 )
 
 
@@ -145,7 +150,7 @@ def preset(name: str | Preset = "base", whole_pictures: bool = False, **changes:
         raise InputError(f"A preset has no {unknown[0]!r}. It has: {', '.join(fields)}")
     if whole_pictures and isinstance(name, str) and name.lower() in _WHOLE_PICTURE_SIZES:
         # A whole frame shows its subject smaller than a crop does, and from a steadier camera.
-        steady = Augmentation((0.9, 1.1), 10.0, stray=0.0)
+        steady = Augmentation((0.9, 1.1), 10.0, stray=0.0, cut=0.0)
         size = _WHOLE_PICTURE_SIZES[name.lower()]
         chosen = replace(chosen, crop_size=size, coarse_until=0.0, augmentation=steady)
     if "stages" in changes and len(changes["stages"]) != len(chosen.stages):

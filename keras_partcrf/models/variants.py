@@ -1,5 +1,6 @@
 """Models made from another model."""
 
+import math
 from dataclasses import replace
 
 import keras
@@ -56,30 +57,20 @@ def adapt(
     """
     old = PoseSpec.of(model)
     spec = replace(old, skeleton=poses.skeleton, whole_pictures=poses.whole_pictures)
-    parts = {x.name: (x.parts(old.skeleton), x.parts(spec.skeleton)) for x in spec.outputs}
-    same_crf = crop_size in (None, old.crop_size) and all(a == b for a, b in parts.values())
+    parts = _parts(spec)
+    same_crf = _same_crf(old, replace(spec, crop_size=crop_size or old.crop_size))
 
     def clone(layer: keras.Layer) -> keras.Layer:
         config = layer.get_config()
         if isinstance(layer, Keypoints):
             return Keypoints(spec)
         if isinstance(layer, HeatmapHead) and layer.name in parts:
-            config["filters"] = len(parts[layer.name][1])
+            config["filters"] = len(parts[layer.name])
         if isinstance(layer, MeanFieldPartCRF) and not same_crf:
             config["kept_pairs"] = None
         return type(layer).from_config(config)
 
     copy = keras.models.clone_model(model, clone_function=clone)
-    for source in model.layers:
-        if not source.weights or (source.name == CRF and not same_crf):
-            continue
-        by_name = parts.get(source.name) if isinstance(source, HeatmapHead) else None
-        for trained, fresh in zip(source.weights, copy.get_layer(source.name).weights, strict=True):
-            if by_name:
-                fresh.assign(_by_part_name(trained.numpy(), fresh.numpy(), *by_name))
-            elif trained.shape == fresh.shape:
-                fresh.assign(trained)
-
     joints = len(spec.skeleton.joints)
     losses = {
         name: HeatmapLoss(loss.error, joints if loss.joints else 0, loss.joint_weight)
@@ -87,9 +78,41 @@ def adapt(
     }
     optimizer = type(model.optimizer).from_config(model.optimizer.get_config())
     adapted = _at_size(assemble(copy.input, copy.output, spec, losses, optimizer), spec, crop_size)
+    take_weights(adapted, model)
     if not same_crf:
         initialize_crf(adapted, poses, augmentation or Augmentation())
     return adapted
+
+
+def take_weights(model: keras.Model, trained: keras.Model) -> float:
+    """Copies each weight that fits a layer of the same name. Returns their share of `model`'s."""
+    old, new = PoseSpec.of(trained), PoseSpec.of(model)
+    before, after = _parts(old), _parts(new)
+    layers, taken = {layer.name: layer for layer in model.layers}, 0
+    for source in trained.layers:
+        name = source.name
+        if type(layers.get(name)) is not type(source) or (name == CRF and not _same_crf(old, new)):
+            continue
+        by_part = isinstance(source, HeatmapHead) and name in before and name in after
+        for weight, fresh in zip(source.weights, layers[name].weights, strict=False):
+            if by_part and weight.shape[:-1] == fresh.shape[:-1]:
+                fresh.assign(
+                    _by_part_name(weight.numpy(), fresh.numpy(), before[name], after[name])
+                )
+            elif weight.shape == fresh.shape:
+                fresh.assign(weight)
+            else:
+                continue
+            taken += math.prod(fresh.shape)
+    return taken / model.count_params()
+
+
+def _parts(spec: PoseSpec) -> dict[str, list[str]]:
+    return {output.name: output.parts(spec.skeleton) for output in spec.outputs}
+
+
+def _same_crf(old: PoseSpec, new: PoseSpec) -> bool:
+    return old.crop_size == new.crop_size and _parts(old).get(CRF) == _parts(new).get(CRF)
 
 
 def _by_part_name(

@@ -20,7 +20,7 @@ from keras_partcrf.data import PoseSet, hold_out
 from keras_partcrf.data.checks import require_pictures
 from keras_partcrf.data.pipeline import batches, stream
 from keras_partcrf.errors import InputError
-from keras_partcrf.models.files import MODEL_FILE
+from keras_partcrf.model_paths import MODEL_FILE
 from keras_partcrf.spec import PoseSpec
 from keras_partcrf.training import checkpoint, hardware
 from keras_partcrf.training.board import Board
@@ -31,6 +31,7 @@ VALIDATION_SHARE = 0.1
 MOST_VALIDATION_ROWS = 200
 _RECIPE_FIELDS = {"learning_rate", "linear_decay", "batch_size", "augmentation"}
 _RECIPE_FIELDS |= {"coarse_size", "coarse_until", "crf_start", "crop_size"}
+_LEAST_TAKEN = 0.5
 
 
 def train(
@@ -68,8 +69,6 @@ def train(
     """
     strategy = strategy or hardware.default_strategy()
     recipe = models.preset(preset, poses.whole_pictures, **changes)
-    if init and (fixed := sorted(set(changes) - _RECIPE_FIELDS)):
-        raise InputError(f"The model given as `init` sets {', '.join(fixed)}: leave that out")
     if not 0 <= seed < 2**31:
         raise InputError(f"`seed` must be from 0 to 2 ** 31 - 1. Received: {seed}")
     if recipe.batch_size % strategy.num_replicas_in_sync:
@@ -103,10 +102,7 @@ def train(
             if resumed:
                 model = models.load(path)
             elif init:
-                model = models.load(init)
-                widens = poses.whole_pictures and not PoseSpec.of(model).whole_pictures
-                size = recipe.crop_size if widens or "crop_size" in changes else None
-                model = models.adapt(model, poses, recipe.augmentation, size)
+                model = _started_from(init, poses, recipe, set(changes))
             else:
                 model = models.build(recipe, poses)
             phases = _phases(model, recipe)
@@ -145,6 +141,24 @@ def train(
                     verbose=0,
                 )
     return path
+
+
+def _started_from(
+    init: str | os.PathLike[str], poses: PoseSet, recipe: models.Preset, changed: set[str]
+) -> keras.Model:
+    """`init` as it is built, or its weights in the preset if a change is to the architecture."""
+    trained = models.load(init)
+    if architecture := sorted(changed - _RECIPE_FIELDS):
+        model = models.build(recipe, poses)
+        if (share := models.take_weights(model, trained)) < _LEAST_TAKEN:
+            raise InputError(
+                f"Changing {', '.join(architecture)} builds the preset anew, and {init} has only "
+                f"{share:.0%} of its weights. Name that model's preset, or leave the change out"
+            )
+        return model
+    widens = poses.whole_pictures and not PoseSpec.of(trained).whole_pictures
+    size = recipe.crop_size if widens or "crop_size" in changed else None
+    return models.adapt(trained, poses, recipe.augmentation, size)
 
 
 @contextmanager

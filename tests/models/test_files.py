@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from keras_partcrf import InputError, Skeleton, data, models
+from keras_partcrf.model_paths import SHIPPED
 from keras_partcrf.models.compact import to_8_bits
-from keras_partcrf.shipped import SHIPPED
 from tests.helpers import ROOT, TINY, dot_model, python
 
 FIXTURES = ROOT / "tests" / "fixtures"

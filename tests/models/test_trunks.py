@@ -19,8 +19,9 @@ class RandomWeights(dict):
     """Makes each weight when the reference first asks for it, with the shape that it gives."""
 
     def __call__(self, name, *shape):
-        self[name] = np.random.default_rng(len(self)).uniform(-0.5, 0.5, shape).astype("float32")
-        self[name] += name.endswith("running_var")
+        if name not in self:
+            drawn = np.random.default_rng(len(self)).uniform(-0.5, 0.5, shape)
+            self[name] = np.float32(drawn + name.endswith("running_var"))
         return self[name]
 
 
@@ -42,7 +43,8 @@ def features(folder, config, weights, layer, **changes):
     return model, np.asarray(keras.Model(model.input, model.get_layer(layer).input)(IMAGE[None]))[0]
 
 
-def test_dinov2(tmp_path):
+@pytest.mark.parametrize("share", [1.0, 0.4])
+def test_dinov2(tmp_path, share):
     w = RandomWeights()
 
     def linear(x, name, size):
@@ -56,22 +58,31 @@ def test_dinov2(tmp_path):
     x = conv(NORMALIZED, w(f"{projection}.weight", 8, 3, 4, 4), 4, 0) + w(f"{projection}.bias", 8)
     x = np.vstack([w("embeddings.cls_token", 1, 1, 8)[0], x.reshape(16, 8)])
     x = x + w("embeddings.position_embeddings", 1, 17, 8)[0]
-    for block in "encoder.layer.0", "encoder.layer.1":
+
+    def through(block, x):
         y = norm(x, f"{block}.norm1")
         q, k, v = (
-            linear(y, f"{block}.attention.attention.{name}", 8).reshape(17, 2, 4)
+            linear(y, f"{block}.attention.attention.{name}", 8).reshape(len(x), 2, 4)
             for name in ("query", "key", "value")
         )
         y = np.einsum("hqk,khd->qhd", softmax(np.einsum("qhd,khd->hqk", q, k) / 2, -1), v)
-        y = linear(y.reshape(17, 8), f"{block}.attention.output.dense", 8)
+        y = linear(y.reshape(len(x), 8), f"{block}.attention.output.dense", 8)
         x = x + y * w(f"{block}.layer_scale1.lambda1", 8)
         y = linear(norm(x, f"{block}.norm2"), f"{block}.mlp.fc1", 16)
         y = linear(y * (1 + erf(y / 2**0.5)) / 2, f"{block}.mlp.fc2", 8)
         x = x + y * w(f"{block}.layer_scale2.lambda1", 8)
+        return x
 
     config = {"model_type": "dinov2", "patch_size": 4, "hidden_size": 8, "mlp_ratio": 2}
-    config |= {"num_hidden_layers": 2, "num_attention_heads": 2}
-    model, ours = features(tmp_path, config, w, "neck_norm", frozen_blocks=1)
+    config |= {"num_hidden_layers": 3, "num_attention_heads": 2}
+    x = through("encoder.layer.0", x)
+    through("encoder.layer.2", through("encoder.layer.1", x))  # Makes their weights.
+    model, ours = features(tmp_path, config, w, "neck_norm", frozen_blocks=1, kept_patches=share)
+    kept = np.arange(17)
+    if share < 1:
+        peaks = np.reshape(model(IMAGE[None])["glance"], (4, 4, 4, 4)).max(axis=(1, 3)).ravel()
+        kept = np.r_[0, 1 + np.argsort(-peaks)[:7]]
+    x[kept] = through("encoder.layer.2", through("encoder.layer.1", x[kept]))
     np.testing.assert_allclose(ours, x[1:].reshape(4, 4, 8), atol=1e-3)
     assert [model.get_layer(f"trunk_block{n}").trainable for n in (1, 2)] == [False, True]
     assert models.without_crf(model, 8)(IMAGE[None, :8, :8])["stage2"].shape == (1, 8, 8, 2)

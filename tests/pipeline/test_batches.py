@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from keras_partcrf import InputError, Skeleton, data
+from keras_partcrf.data.augmentation import NO_AUGMENTATION
 from keras_partcrf.data.pipeline import stream
 from keras_partcrf.geometry import rescale
 from keras_partcrf.layers import decode_heatmaps
@@ -12,7 +13,7 @@ from keras_partcrf.spec import MapSet, PoseSpec
 from tests.helpers import DOTS, dots
 
 SPEC = PoseSpec(DOTS, 64, 32, (MapSet("everyone", everyone=True), MapSet("one")))
-GEOMETRY = data.Augmentation((0.6, 1.2), 180, 0.05, True, 0, 0, 0)
+GEOMETRY = data.Augmentation((0.6, 1.2), 180, 0.05, True, 0, 0, 0, 0)
 POINTS = np.float32([[41.3, 30.6], [57.8, 44.1], [36.2, 52.5]])
 
 
@@ -51,6 +52,21 @@ def test_pixels_labels_and_targets_agree_under_any_crop_and_mirror(tmp_path, zoo
     np.testing.assert_allclose(limb, labels[:, :2].mean(axis=1), atol=0.1)
 
 
+@pytest.mark.parametrize("zoom, ending", [(1, "png"), (20, "jpg")])
+def test_a_cut_ends_the_picture_among_the_joints_and_frames_those_above(tmp_path, zoom, ending):
+    poses = dot_set(tmp_path, zoom=zoom, ending=ending)
+    Image.new("RGB", (100 * zoom, 80 * zoom), "white").save(poses.paths[0])
+    always_cut = dataclasses.replace(NO_AUGMENTATION, cut=1.0)
+    ((crops, targets),) = first(data.batches(poses, SPEC, 16, always_cut))
+    ends, y = (crops[:, :, 32, 0] > 127).sum(axis=1), targets["keypoints"][..., 1]
+    cut = ends < 64
+    assert cut.sum() > 8 and len(set(ends)) > 1
+    assert (y[cut, 0] > 0).all() and (y[cut, 0] < ends[cut]).all()
+    assert (y[cut, 2] > ends[cut]).all()
+    # The plain crop shows these joints 21 pixels apart.
+    assert (y[cut, 2] - y[cut, 0] > 42).all()
+
+
 def test_a_skeleton_without_symmetries_is_never_mirrored(tmp_path):
     skeleton = Skeleton(DOTS.joints)
     poses, spec = dot_set(tmp_path, skeleton=skeleton), PoseSpec(skeleton, 64, 32)
@@ -80,6 +96,15 @@ def test_other_people_show_in_everyones_maps_alone(tmp_path):
     assert (targets["everyone"][0] - targets["one"][0]).max() > 0.8
 
 
+def test_the_silhouette_is_the_strongest_labelled_part_in_each_cell(tmp_path):
+    poses = dot_set(tmp_path, rows=1)
+    poses.keypoints[0, 2] = np.nan
+    spec = PoseSpec(DOTS, 64, 32, (MapSet("glance", "S"), MapSet("parts")))
+    targets = first(data.batches(poses, spec, augment=False))[0][1]
+    expected = targets["parts"][..., [0, 1, 3]].max(axis=-1, keepdims=True)
+    np.testing.assert_allclose(targets["glance"], expected, atol=1e-6)
+
+
 def test_streams_resume_and_share_out_their_batches(tmp_path):
     poses = dot_set(tmp_path)
 
@@ -93,7 +118,7 @@ def test_streams_resume_and_share_out_their_batches(tmp_path):
 
 
 def test_a_small_set_is_repeated_by_the_root_of_how_much_smaller_it_is(tmp_path):
-    poses = dataclasses.replace(dot_set(tmp_path, 20), sources=np.repeat([0, 1], [2, 18]))
+    poses = data.merge([dot_set(tmp_path, 2), dot_set(tmp_path, 18)])
     poses.keypoints[:2, 0] = np.nan
     ((_, targets),) = first(stream(poses, SPEC, 24, GEOMETRY))
     assert np.isnan(targets["keypoints"][:, 0, 0]).sum() == 6

@@ -92,6 +92,20 @@ def test_fine_tuning_takes_a_model_of_another_skeleton(poses, tmp_path):
     assert 0 < np.abs(new.get_weights()[0] - old.get_weights()[0]).max() < 0.01
 
 
+def test_fine_tuning_can_change_the_architecture(poses, tmp_path):
+    old = models.build("base", poses, **TINY, stages=("JR",), crf="none")
+    old.save(tmp_path / "old.keras")
+    grown = TINY | {"stages": ("JR", "J"), "crf": "none", "learning_rate": 1e-6, "verbose": False}
+    new = models.load(
+        training.train(poses, tmp_path / "run", epochs=0.1, init=tmp_path / "old.keras", **grown)
+    )
+    assert new.output["stage2"].shape[-1] == 9
+    for name in "trunk_conv3_1", "stage1":
+        np.testing.assert_allclose(
+            new.get_layer(name).kernel, old.get_layer(name).kernel, atol=1e-4
+        )
+
+
 def test_a_broken_picture_is_named_before_anything_is_written(poses, tmp_path):
     broken = poses[:]
     broken.paths[3] = str(tmp_path / "gone.jpg")
@@ -114,7 +128,8 @@ def test_two_processes_cannot_share_a_folder(poses, tmp_path):
         (["--set", "scale=1.2"], "a least and a greatest"),
         (["--seed", "-1"], "`seed` must be"),
         (["--minutes", "-1"], "above 0"),
-        (["--init", "base", "--set", "width=8"], "sets width"),
+        (["--set", "kept_patches=0"], "must be in (0, 1]"),
+        (["--init", "fast", "--set", "trunk=paper"], "Changing trunk builds the preset anew"),
     ],
 )
 def test_mistaken_options(figures, tmp_path, partcrf, words, message):

@@ -1,5 +1,7 @@
 """The shared features of the cascade: the paper's, from scratch, or a pretrained network's."""
 
+from typing import NamedTuple
+
 import keras
 
 from keras_partcrf.errors import InputError
@@ -9,13 +11,22 @@ from keras_partcrf.models.presets import PAPER_TRUNK, Preset
 from keras_partcrf.models.trunks.dinov2 import dinov2
 from keras_partcrf.models.trunks.pretrained import read_pretrained
 from keras_partcrf.models.trunks.resnet import resnet
+from keras_partcrf.spec import MapSet
 
 _IMAGENET_MEAN = (123.675, 116.28, 103.53)
 _IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
 
 
-def trunk(images: Tensor, preset: Preset) -> tuple[Tensor, int]:
-    """Features of 0 to 255 RGB images, and how many times finer the heatmaps should be."""
+class Trunk(NamedTuple):
+    """Shared features, how many times finer the heatmaps should be, and any maps of its own."""
+
+    features: Tensor
+    finer: int
+    maps: dict[MapSet, Tensor]
+
+
+def trunk(images: Tensor, preset: Preset) -> Trunk:
+    """The trunk on RGB images of 0 to 255."""
     images = keras.layers.Rescaling(
         [1 / deviation for deviation in _IMAGENET_DEVIATION],
         [
@@ -25,13 +36,14 @@ def trunk(images: Tensor, preset: Preset) -> tuple[Tensor, int]:
         name="normalize",
     )(images)
     if preset.trunk == PAPER_TRUNK:
-        return _paper(images, preset), 1
+        return Trunk(_paper(images, preset), 1, {})
     config, weights = read_pretrained(preset.trunk)
     try:
         if config.get("model_type") == "dinov2":
-            return dinov2(images, preset, config, weights), 2
+            features, maps = dinov2(images, preset, config, weights)
+            return Trunk(features, 2, maps)
         if config.get("architecture") in ("resnet18", "resnet34", "resnet50", "resnet101"):
-            return resnet(images, preset, weights), 2
+            return Trunk(resnet(images, preset, weights), 2, {})
     except KeyError as error:
         raise InputError(f"{preset.trunk}: the trunk's files lack {error}") from None
     raise InputError(f"{preset.trunk}: a trunk must be a DINOv2 (transformers) or a ResNet (timm)")

@@ -8,10 +8,23 @@ import numpy as np
 
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor
-from keras_partcrf.layers import PatchEmbedding, PReLUConv, SubPixel, TokenGrid, TransformerBlock
+from keras_partcrf.layers import (
+    HeatmapHead,
+    PatchEmbedding,
+    PickPatches,
+    PReLUConv,
+    ReturnPatches,
+    SubPixel,
+    TokenGrid,
+    TransformerBlock,
+)
 from keras_partcrf.layers.patch_embedding import regridding
 from keras_partcrf.models.presets import Preset
 from keras_partcrf.models.trunks.pretrained import Weights
+from keras_partcrf.spec import SILHOUETTE, MapSet
+
+_GLANCE = MapSet("glance", SILHOUETTE)
+_GLANCE_WIDTH = 32
 
 # In the order in which `TransformerBlock` makes its weights.
 _BLOCK_WEIGHTS = [
@@ -36,8 +49,10 @@ _BLOCK_WEIGHTS = [
 ]
 
 
-def dinov2(images: Tensor, preset: Preset, config: dict[str, Any], weights: Weights) -> Tensor:
-    """Features with two cells to the side of a patch."""
+def dinov2(
+    images: Tensor, preset: Preset, config: dict[str, Any], weights: Weights
+) -> tuple[Tensor, dict[MapSet, Tensor]]:
+    """Features with two cells to the side of a patch, and the map by which patches are kept."""
     patch, width = config["patch_size"], config["hidden_size"]
     grid, rest = divmod(preset.crop_size, patch)
     if rest:
@@ -48,19 +63,42 @@ def dinov2(images: Tensor, preset: Preset, config: dict[str, Any], weights: Weig
     )
     tokens = embedding(images)
     embedding.set_weights(_embedding_weights(weights, grid))
-    for index in range(config["num_hidden_layers"])[: preset.trunk_depth]:
-        block = TransformerBlock(
-            config["num_attention_heads"],
-            width * config["mlp_ratio"],
-            name=f"trunk_block{index + 1}",
-            trainable=index >= preset.frozen_blocks,
-        )
-        tokens = block(tokens)
-        block.set_weights([weights[f"encoder.layer.{index}.{name}"].T for name in _BLOCK_WEIGHTS])
+
+    def through(indices: range, tokens: Tensor) -> Tensor:
+        for index in indices:
+            block = TransformerBlock(
+                config["num_attention_heads"],
+                width * config["mlp_ratio"],
+                name=f"trunk_block{index + 1}",
+                trainable=index >= preset.frozen_blocks,
+            )
+            tokens = block(tokens)
+            block.set_weights([weights[f"encoder.layer.{index}.{x}"].T for x in _BLOCK_WEIGHTS])
+        return tokens
+
+    blocks, maps = range(config["num_hidden_layers"])[: preset.trunk_depth], {}
+    if preset.kept_patches < 1:
+        early = len(blocks) // 3
+        tokens = through(blocks[:early], tokens)
+        maps[_GLANCE] = _glance(tokens)
+        kept, choice = PickPatches(preset.kept_patches, name="pick")([tokens, maps[_GLANCE]])
+        tokens = ReturnPatches(name="return")([tokens, through(blocks[early:], kept), choice])
+    else:
+        tokens = through(blocks, tokens)
 
     patches = TokenGrid(name="trunk_grid")(tokens)
     patches = keras.layers.LayerNormalization(epsilon=1e-6, name="neck_norm")(patches)
-    return PReLUConv(preset.width, 1, name="neck")(SubPixel(preset.width, name="neck_up")(patches))
+    cells = SubPixel(preset.width, name="neck_up")(patches)
+    return PReLUConv(preset.width, 1, name="neck")(cells), maps
+
+
+def _glance(tokens: Tensor) -> Tensor:
+    """A cheap guess at the subject's silhouette, as fine as the stages' heatmaps."""
+    features = TokenGrid(name="glance_grid")(tokens)
+    features = keras.layers.LayerNormalization(epsilon=1e-6, name="glance_norm")(features)
+    for index, size in enumerate((1, 3, 3), 1):
+        features = PReLUConv(_GLANCE_WIDTH, size, name=f"glance_conv{index}")(features)
+    return HeatmapHead(1, 4, name=_GLANCE.name)(features)
 
 
 def _embedding_weights(weights: Weights, grid: int) -> list[np.ndarray]:
