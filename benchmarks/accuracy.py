@@ -23,28 +23,29 @@ def score(labels: data.PoseSet, found: Poses) -> float:
     return evaluate(labels, found.keypoints, found.joints).mean
 
 
+def own_scores(labels: data.PoseSet, found: Poses) -> np.ndarray:
+    """Each person's own PCK."""
+    rows = enumerate(found.keypoints)
+    return np.array([evaluate(labels[[row]], x[None], found.joints).mean for row, x in rows])
+
+
 def stage_scores(estimator: PoseEstimator, labels: data.PoseSet) -> dict[str, np.ndarray]:
-    """Each person's own PCK after each stage."""
-    return {
-        stage: np.array(
-            [
-                evaluate(labels[[row]], points[None], found.joints).mean
-                for row, points in enumerate(found.keypoints)
-            ]
-        )
-        for stage, found in estimator.predict_stages(labels.paths, labels.boxes).items()
-    }
+    stages = estimator.predict_stages(labels.paths, labels.boxes)
+    return {stage: own_scores(labels, found) for stage, found in stages.items()}
+
+
+def bootstrap_interval(gains: np.ndarray) -> str:
+    """The 95% interval of the mean gain, over people drawn anew."""
+    resampled = np.random.default_rng(0).choice(gains, (2000, len(gains))).mean(axis=1)
+    return "{:+.2f} to {:+.2f}".format(*np.percentile(resampled, [2.5, 97.5]))
 
 
 def stages(folder: Path, estimator: PoseEstimator) -> None:
     scores = stage_scores(estimator, data.load(folder / "lsp", "test"))
     *_, detector, crf = scores.values()
-    resampled = np.random.default_rng(0).choice(crf - detector, (2000, len(crf))).mean(axis=1)
     rows = [[stage, f"{each.mean():.2f}"] for stage, each in scores.items()]
-    interval = "{:+.2f} to {:+.2f}".format(*np.percentile(resampled, [2.5, 97.5]))
-    print_table(
-        ["LSP test, after", "PCK@0.2"], [*rows, ["The CRF's step, 95% bootstrap", interval]]
-    )
+    rows.append(["The CRF's step, 95% bootstrap", bootstrap_interval(crf - detector)])
+    print_table(["LSP test, after", "PCK@0.2"], rows)
 
 
 def finding(folder: Path, estimator: PoseEstimator) -> None:
