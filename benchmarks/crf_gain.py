@@ -1,13 +1,12 @@
 """Does the CRF pay for its time? `python -m benchmarks.crf_gain DATA MODEL MINUTES [KERNEL...]`.
 
-A trained model's detector trains on for the same minutes alone, and jointly with a new CRF of each
-kind. DATA holds the folders `lsp`, `lspet` and `mpii_sports`.
+A model loses its CRF. Its detector trains on for the same minutes alone, and jointly with a new CRF
+of each kind. DATA holds the folders `lsp`, `lspet` and `mpii_sports`.
 """
 
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import keras
@@ -24,6 +23,7 @@ from keras_partcrf.spec import CRF, PoseSpec
 BATCH_SIZE = 8
 LEARNING_RATE = 1.5e-3
 TRUNK_RATE = 0.01
+_CELLS_A_UNIT = 4.0  # Lets a displacement grow to a limb's length in few steps.
 
 
 def mixture(maps: Tensor, features: Tensor, skeleton: Skeleton) -> Tensor:
@@ -46,7 +46,7 @@ def appearance(maps: Tensor, features: Tensor, skeleton: Skeleton) -> Tensor:
 def displacement(maps: Tensor, features: Tensor, skeleton: Skeleton) -> Tensor:
     """Between the ends of each limb, which point at each other."""
     kernel = layers.DisplacementKernel(pairs=skeleton.limb_ends)
-    steps = layers.SubPixel(4 * len(skeleton.limbs), name="steps")(features)
+    steps = layers.SubPixel(4 * len(skeleton.limbs), name="steps")(features * _CELLS_A_UNIT)
     return layers.MeanFieldPartCRF(kernels=[kernel], name=CRF)(maps, displacements=steps)
 
 
@@ -58,11 +58,12 @@ def detector_with(
 ) -> keras.Model:
     trained = models.load(source)
     spec, maps = PoseSpec.of(trained), dict(trained.output)
+    last = trained.get_layer(spec.outputs[-2].name)
     if crf:
-        last = trained.get_layer(spec.outputs[-2].name)
         maps[CRF] = crf(last.output, last.input, spec.skeleton)
     else:
-        spec = replace(spec, outputs=spec.outputs[:-1])
+        # The last stage's loss counts twice here too, as it does before a new CRF.
+        maps[CRF] = keras.layers.Identity(name=CRF)(last.output)
     optimizer = models.FineTuningAdam(TRUNK_RATE, 10, beta_2=0.99)
     model = assemble(trained.input, maps, spec, trained.loss, optimizer)
     initialize_crf(model, poses, data.Augmentation())
@@ -81,13 +82,14 @@ def train_for(seconds: float, model: keras.Model, poses: data.PoseSet) -> int:
 
 
 def main(folder: str, source: str, minutes: str, *names: str) -> None:
+    kinds = {"none": None} | {name: KERNELS[name] for name in names or KERNELS}
     poses = data.load([Path(folder, name) for name in ("lsp", "lspet", "mpii_sports")])
     test = data.load(Path(folder, "lsp"), "test")
     scores: dict[str, np.ndarray] = {}
     rows = []
-    for name in "none", *(names or KERNELS):
+    for name, crf in kinds.items():
         keras.utils.set_random_seed(0)
-        model = detector_with(source, None if name == "none" else KERNELS[name], poses)
+        model = detector_with(source, crf, poses)
         steps = train_for(60 * float(minutes), model, poses)
         scores[name] = own_scores(test, PoseEstimator(model).predict(test.paths, test.boxes))
         gains = scores[name] - scores["none"]

@@ -19,7 +19,7 @@ class Augmentation:
         stray: The share of crops that are framed badly, from half to twice the size and far off
             centre. They teach a model to find a subject, and to score joints out of view low.
         cut: The share of crops whose picture ends part of the way down the subject, and which
-            frame what is left, as in a close-up.
+            frame what is left, as in a close-up. Never for a model of whole pictures.
     """
 
     scale: tuple[float, float] = (0.8, 1.2)

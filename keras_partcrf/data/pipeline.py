@@ -147,7 +147,8 @@ class _Labels:
             raise InputError("The set has no labelled subjects")
         self.spec = spec
         mirror = ranges.mirror and bool(spec.skeleton.symmetries)
-        self.ranges = dataclasses.replace(ranges, mirror=mirror)
+        cut = 0.0 if spec.whole_pictures else ranges.cut
+        self.ranges = dataclasses.replace(ranges, mirror=mirror, cut=cut)
         self.keypoints = tf.constant(_model_joints(poses, spec), tf.float32)
         self.boxes = tf.constant(poses.boxes, tf.float32)
         self.paths = tf.constant(poses.paths.tolist())

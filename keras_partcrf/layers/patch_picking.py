@@ -26,13 +26,14 @@ class PickPatches(keras.layers.Layer):
     def __init__(self, share: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.share = share
+        self.autocast = False  # A map rounded to 16 bits would tie many patches.
 
     def call(self, inputs: list[Tensor]) -> list[Tensor]:
         tokens, relevance = inputs
         count = tokens.shape[1]
         peaks = ops.max_pool(relevance, relevance.shape[1] // math.isqrt(count - 1))
         scores = ops.pad(ops.reshape(peaks, (-1, count - 1)), ((0, 0), (1, 0)), constant_values=2)
-        kept = ops.top_k(ops.cast(scores, "float32"), self._kept(count))[1]
+        kept = ops.top_k(scores, self._kept(count))[1]
         # A product with the choice is a gather whose gradient is dense, on every runtime.
         choice = ops.cast(ops.equal(kept[..., None], np.arange(count, dtype="int32")), tokens.dtype)
         return [ops.matmul(choice, tokens), choice]

@@ -10,7 +10,8 @@ from keras_partcrf.layers.fusing import fusable
 @fusable
 def _biased_prelu(x: Tensor, bias: Tensor, slope: Tensor) -> Tensor:
     x = x + bias
-    return ops.where(x > 0, x, x * slope)
+    # Unlike a `where`, these stay inside LiteRT's fast delegate.
+    return ops.relu(x) + ops.minimum(x, 0) * slope
 
 
 @keras.saving.register_keras_serializable(package="keras_partcrf")

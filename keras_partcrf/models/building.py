@@ -56,7 +56,7 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
     last, heatmaps = list(maps.items())[-1]
     map_size = heatmaps.shape[1]
     if preset.crf != "none" and heatmaps.shape[-1] > 1:
-        maps[replace(last, name=CRF)] = _crf(preset.crf)(heatmaps)
+        maps[replace(last, name=CRF)] = _crf(preset)(heatmaps)
         weights.append(weights[-1])
 
     sigma = joint_sigma(map_size)
@@ -77,11 +77,11 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
     return model
 
 
-def _crf(filtering: str) -> MeanFieldPartCRF:
-    if filtering == "spectral":
-        return MeanFieldPartCRF(name=CRF)
+def _crf(preset: presets.Preset) -> MeanFieldPartCRF:
+    if preset.crf == "spectral":
+        return MeanFieldPartCRF(preset.crf_iterations, name=CRF)
     papers = PositionKernel(components=1, filtering="lattice", trainable_shape=False)
-    return MeanFieldPartCRF(kernels=[papers], name=CRF)
+    return MeanFieldPartCRF(preset.crf_iterations, [papers], name=CRF)
 
 
 def assemble(
@@ -121,5 +121,7 @@ def initialize_crf(model: keras.Model, poses: PoseSet, augmentation: Augmentatio
         joints = sample_keypoints(poses, spec, augmentation, 2000)
         cells = rescale(joints, spec.map_size / spec.crop_size)
         parts = part_gaussians(cells, spec.skeleton, spec.outputs[-1].kinds, spec.sigma)
-        centres = ops.where(parts.labelled[..., None], parts.centres, float("nan"))
+        in_view = ops.all(ops.abs(parts.centres - spec.map_size / 2) < spec.map_size / 2, axis=-1)
+        usable = ops.logical_and(parts.labelled, in_view)[..., None]
+        centres = ops.where(usable, parts.centres, float("nan"))
         crf.initialize_from(ops.convert_to_numpy(centres))

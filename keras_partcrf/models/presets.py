@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from keras_partcrf.data.augmentation import NO_AUGMENTATION, Augmentation
 from keras_partcrf.errors import InputError
+from keras_partcrf.spec import SILHOUETTE
 
 PAPER_TRUNK = "paper"
 CPM_TRUNK = "cpm"
@@ -18,14 +19,15 @@ class Preset:
     trunk: str = "facebook/dinov2-small"
     trunk_depth: int = 9
     frozen_blocks: int = 3
-    kept_patches: float = 1.0
-    crop_size: int = 168
+    kept_patches: float = 0.45
+    crop_size: int = 224
 
     stages: tuple[str, ...] = ("JR", "JR")
     width: int = 96
     stage_kernels: tuple[int, ...] = (3, 3)
     cascaded: bool = True
     crf: Literal["spectral", "lattice", "none"] = "spectral"
+    crf_iterations: int = 3
 
     error: Literal["cross_entropy", "squared"] = "cross_entropy"
     intermediate_losses: bool = True
@@ -37,9 +39,9 @@ class Preset:
     warmup_steps: int = 50
     linear_decay: bool = True
     batch_size: int = 12
-    coarse_size: int = 112
-    coarse_until: float = 0.55
-    crf_start: float = 0.55
+    coarse_size: int = 154
+    coarse_until: float = 0.5
+    crf_start: float = 0.9
     augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
 
     def __post_init__(self) -> None:
@@ -48,6 +50,7 @@ class Preset:
             "coarse_size",
             "trunk_depth",
             "width",
+            "crf_iterations",
             "batch_size",
             "learning_rate",
         ):
@@ -67,6 +70,8 @@ class Preset:
                 "`beta_2` must be in (0, 1), `trunk_rate` 0 or more, and `stage_kernels` above 0. "
                 f"Received: {self.beta_2}, {self.trunk_rate} and {self.stage_kernels}"
             )
+        if SILHOUETTE in self.stages:
+            raise InputError(f"A stage's parts are some of J, R and B. Received: {self.stages}")
         if not self.stages or "J" not in self.stages[-1]:
             raise InputError(f"The last stage must predict joints (J). Received: {self.stages}")
         if len(self.joint_weights) != len(self.stages):
@@ -119,7 +124,7 @@ TABLE_1 = {
 
 PRESETS = {
     "base": Preset(),
-    "fast": Preset(crop_size=112),
+    "fast": Preset(crop_size=140, kept_patches=0.4, crf_iterations=1),
     "resnet": Preset(
         trunk="timm/resnet18.a1_in1k",
         trunk_depth=3,
@@ -129,6 +134,7 @@ PRESETS = {
         learning_rate=2e-3,
         trunk_rate=1.0,
         coarse_until=0.0,
+        crf_start=0.55,
     ),
     "paper": TABLE_1["F1+SM"],
     "cpm": _row(6 * ["J"], trunk=CPM_TRUNK, crop_size=368, learning_rate=1e-4, weight_decay=0.0),
@@ -150,9 +156,10 @@ def preset(name: str | Preset = "base", whole_pictures: bool = False, **changes:
         raise InputError(f"A preset has no {unknown[0]!r}. It has: {', '.join(fields)}")
     if whole_pictures and isinstance(name, str) and name.lower() in _WHOLE_PICTURE_SIZES:
         # A whole frame shows its subject smaller than a crop does, and from a steadier camera.
-        steady = Augmentation((0.9, 1.1), 10.0, stray=0.0, cut=0.0)
+        steady = Augmentation((0.9, 1.1), 10.0, stray=0.0)
         size = _WHOLE_PICTURE_SIZES[name.lower()]
         chosen = replace(chosen, crop_size=size, coarse_until=0.0, augmentation=steady)
+        chosen = replace(chosen, kept_patches=1.0, crf_start=0.55)
     if "stages" in changes and len(changes["stages"]) != len(chosen.stages):
         changes.setdefault("joint_weights", (chosen.joint_weights[-1],) * len(changes["stages"]))
     return replace(chosen, **changes)

@@ -21,17 +21,14 @@ from keras_partcrf.data.checks import require_pictures
 from keras_partcrf.data.pipeline import batches, stream
 from keras_partcrf.errors import InputError
 from keras_partcrf.model_paths import MODEL_FILE
-from keras_partcrf.spec import PoseSpec
 from keras_partcrf.training import checkpoint, hardware
 from keras_partcrf.training.board import Board
+from keras_partcrf.training.fine_tuning import started_from
 from keras_partcrf.training.progress import Progress
 from keras_partcrf.training.supervisor import Supervisor
 
 VALIDATION_SHARE = 0.1
 MOST_VALIDATION_ROWS = 200
-_RECIPE_FIELDS = {"learning_rate", "linear_decay", "batch_size", "augmentation"}
-_RECIPE_FIELDS |= {"coarse_size", "coarse_until", "crf_start", "crop_size"}
-_LEAST_TAKEN = 0.5
 
 
 def train(
@@ -102,7 +99,7 @@ def train(
             if resumed:
                 model = models.load(path)
             elif init:
-                model = _started_from(init, poses, recipe, set(changes))
+                model = started_from(init, poses, recipe, set(changes))
             else:
                 model = models.build(recipe, poses)
             phases = _phases(model, recipe)
@@ -141,24 +138,6 @@ def train(
                     verbose=0,
                 )
     return path
-
-
-def _started_from(
-    init: str | os.PathLike[str], poses: PoseSet, recipe: models.Preset, changed: set[str]
-) -> keras.Model:
-    """`init` as it is built, or its weights in the preset if a change is to the architecture."""
-    trained = models.load(init)
-    if architecture := sorted(changed - _RECIPE_FIELDS):
-        model = models.build(recipe, poses)
-        if (share := models.take_weights(model, trained)) < _LEAST_TAKEN:
-            raise InputError(
-                f"Changing {', '.join(architecture)} builds the preset anew, and {init} has only "
-                f"{share:.0%} of its weights. Name that model's preset, or leave the change out"
-            )
-        return model
-    widens = poses.whole_pictures and not PoseSpec.of(trained).whole_pictures
-    size = recipe.crop_size if widens or "crop_size" in changed else None
-    return models.adapt(trained, poses, recipe.augmentation, size)
 
 
 @contextmanager

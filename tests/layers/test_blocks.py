@@ -53,3 +53,19 @@ def test_prelu_conv_equals_keras_own_layers():
     kernel, bias, slope = own.get_weights()
     stock.set_weights([kernel, bias, slope[None, None]])
     np.testing.assert_allclose(own(x), stock(x), atol=1e-5)
+
+
+@pytest.mark.parametrize("policy", ["float32", "mixed_bfloat16"])
+def test_picked_patches_are_those_under_the_highest_peaks_and_go_back_in_place(policy):
+    random = np.random.default_rng(0)
+    tokens = np.tile(np.float32(range(1, 11))[:, None], (2, 1, 4))
+    # Too close together for bfloat16 to tell apart.
+    relevance = np.float32(0.5 + random.permutation(72).reshape(2, 6, 6, 1) * 1e-5)
+    pick = layers.PickPatches.from_config(layers.PickPatches(0.3, dtype=policy).get_config())
+    kept, choice = pick([tf.cast(tokens, pick.compute_dtype), tf.constant(relevance)])
+    back = layers.ReturnPatches(dtype=policy)([tf.constant(tokens), -kept, choice])
+
+    peaks = relevance.reshape(2, 3, 2, 3, 2).max(axis=(2, 4)).reshape(2, 9)
+    chosen = np.c_[[True, True], peaks >= np.sort(peaks)[:, -3:-2]]
+    assert kept.shape == (2, 4, 4)
+    np.testing.assert_array_equal(np.float32(back), np.where(chosen[..., None], -tokens, tokens))

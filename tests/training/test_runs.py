@@ -27,6 +27,7 @@ def test_the_command_learns_in_three_phases_and_shows_it(figures, tmp_path, part
     fields = TINY | {"width": 16, "coarse_size": 24, "coarse_until": 0.1, "trunk_rate": 1}
     settings = [f"--set={name}={value}" for name, value in fields.items()]
     train = ["train", figures, "--epochs", 25, "--out", tmp_path / "run", *settings]
+    train += ["--precision", "float32"]
     assert partcrf(*train).err.count("validation loss") >= 3
 
     evaluate = ["evaluate", figures, "--model", tmp_path / "run", "--stages", "--json"]
@@ -85,9 +86,10 @@ def test_fine_tuning_takes_a_model_of_another_skeleton(poses, tmp_path):
     old = models.build("base", poses.skeleton.coco(), **TINY, crf="none")
     old.save(tmp_path / "old.keras")
     path = training.train(
-        poses, tmp_path / "run", epochs=0.1, init=tmp_path / "old.keras", verbose=False
+        poses, tmp_path / "run", epochs=0.1, init=tmp_path / "old.keras", beta_2=0.9, verbose=False
     )
     new = models.load(path)
+    assert new.optimizer.beta_2 == 0.9 and new.input_shape == old.input_shape
     assert PoseSpec.of(new).skeleton == poses.skeleton
     assert 0 < np.abs(new.get_weights()[0] - old.get_weights()[0]).max() < 0.01
 
@@ -96,9 +98,11 @@ def test_fine_tuning_can_change_the_architecture(poses, tmp_path):
     old = models.build("base", poses, **TINY, stages=("JR",), crf="none")
     old.save(tmp_path / "old.keras")
     grown = TINY | {"stages": ("JR", "J"), "crf": "none", "learning_rate": 1e-6, "verbose": False}
+    del grown["crop_size"]
     new = models.load(
         training.train(poses, tmp_path / "run", epochs=0.1, init=tmp_path / "old.keras", **grown)
     )
+    assert new.input_shape == old.input_shape
     assert new.output["stage2"].shape[-1] == 9
     for name in "trunk_conv3_1", "stage1":
         np.testing.assert_allclose(
@@ -129,7 +133,10 @@ def test_two_processes_cannot_share_a_folder(poses, tmp_path):
         (["--seed", "-1"], "`seed` must be"),
         (["--minutes", "-1"], "above 0"),
         (["--set", "kept_patches=0"], "must be in (0, 1]"),
-        (["--init", "fast", "--set", "trunk=paper"], "Changing trunk builds the preset anew"),
+        (
+            ["--init", "fast", "--set", "trunk=paper", "--set", "crop_size=32"],
+            "Changing trunk builds the preset anew",
+        ),
     ],
 )
 def test_mistaken_options(figures, tmp_path, partcrf, words, message):
