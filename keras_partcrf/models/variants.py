@@ -91,7 +91,7 @@ def take_weights(model: keras.Model, trained: keras.Model) -> float:
     layers, taken = {layer.name: layer for layer in model.layers}, 0
     for source in trained.layers:
         name = source.name
-        if type(layers.get(name)) is not type(source) or (name == CRF and not _same_crf(old, new)):
+        if name not in layers or (name == CRF and not _same_crf(old, new)):
             continue
         by_part = isinstance(source, HeatmapHead) and name in before and name in after
         for weight, fresh in zip(source.weights, layers[name].weights, strict=False):
