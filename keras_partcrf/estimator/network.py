@@ -20,7 +20,7 @@ from keras_partcrf.spec import PoseSpec
 
 MOST_SCALES = 32
 
-FOUND = 0.34
+FOUND = 0.45
 """The least `confidence` at which somebody is there."""
 
 
@@ -148,8 +148,9 @@ def _resampling(size: int, scales: np.ndarray) -> np.ndarray:
 
 
 def confidence(poses: Tensor) -> Tensor:
-    """How sure each pose is that somebody is there: the mean of its better half of scores.
+    """How sure each pose is that somebody is there: the mean of its best quarter of scores.
 
-    The other half may be out of view.
+    A close-up shows a few joints clearly, while a thing that only resembles somebody shows many
+    faintly.
     """
-    return tf.reduce_mean(tf.math.top_k(poses[..., 2], math.ceil(poses.shape[-2] / 2))[0], axis=-1)
+    return tf.reduce_mean(tf.math.top_k(poses[..., 2], math.ceil(poses.shape[-2] / 4))[0], axis=-1)

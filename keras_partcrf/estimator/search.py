@@ -6,12 +6,14 @@ from keras_partcrf.data.cropping import crop_side
 from keras_partcrf.estimator.network import PoseNetwork, confidence, picture_size
 from keras_partcrf.geometry import CROP_MARGIN, Tensor, picture_box
 
-_SURE = 0.5
+_SURE = 0.65
 _TILE_SIDES = (1.0, 0.5)  # As shares of the picture's shorter side.
 _TILE_OVERLAP = 0.4
 _MOST_TILES_ACROSS = 8
 _CANDIDATES = 3
 _ZOOM_STEPS = 2
+_LEAST_SEEN = 0.15  # A joint's score, as a share of the best joint's.
+_BOX_PER_EXTENT = 1.1  # Hair, hands and feet reach past the joints.
 
 
 def main_box(network: PoseNetwork, picture: Tensor) -> Tensor:
@@ -30,7 +32,7 @@ def main_box(network: PoseNetwork, picture: Tensor) -> Tensor:
         best = tf.math.top_k(confidence(poses), _CANDIDATES)[1]
         others = _zoom_in(network, picture, tf.gather(tiles, best), tf.gather(poses, best))
         boxes, sureness = (tf.concat(pair, axis=0) for pair in zip(first, others, strict=True))
-        return boxes[tf.argmax(sureness * crop_side(boxes) ** 0.25)]
+        return boxes[tf.argmax(sureness * tf.sqrt(crop_side(boxes)))]
 
     return tf.cond(first[1][0] >= _SURE, lambda: first[0][0], search_tiles)
 
@@ -52,11 +54,12 @@ def _zoom_in(network: PoseNetwork, picture: Tensor, boxes: Tensor, poses: Tensor
 def box_around(poses: Tensor, boxes: Tensor) -> Tensor:
     """Square boxes around the joints that were seen in `boxes`, and at least half their size."""
     points, scores = poses[..., :2], poses[..., 2:]
-    seen = scores >= 0.25 * tf.reduce_max(scores, axis=1, keepdims=True)
+    seen = scores >= _LEAST_SEEN * tf.reduce_max(scores, axis=1, keepdims=True)
     low = tf.reduce_min(tf.where(seen, points, float("inf")), axis=1)
     high = tf.reduce_max(tf.where(seen, points, -float("inf")), axis=1)
     before = crop_side(boxes)[:, None] / CROP_MARGIN
-    side = tf.maximum(tf.reduce_max(high - low, axis=-1, keepdims=True), before / 2)
+    extent = tf.reduce_max(high - low, axis=-1, keepdims=True)
+    side = tf.maximum(_BOX_PER_EXTENT * extent, before / 2)
     return tf.concat([(low + high - side) / 2, side, side], axis=-1)
 
 
