@@ -37,11 +37,16 @@ benchmark: $(INSTALLED)
 RUNS = build/weights
 ALL_SETS = "$(DATA)/lsp" "$(DATA)/lspet" "$(DATA)/mpii_sports"
 weights: $(INSTALLED)
-	$(BIN)/partcrf train "$(DATA)/lsp" "$(DATA)/lspet" --minutes 25 --out $(RUNS)/start
-	$(BIN)/partcrf train $(ALL_SETS) --init $(RUNS)/start --minutes 42 --out $(RUNS)/base \
-		--set coarse_until=0 --set learning_rate=2e-3 --set crf_start=0.7
-	$(BIN)/partcrf train $(ALL_SETS) --init $(RUNS)/base --minutes 8 --out $(RUNS)/fast \
-		--set crop_size=112 --set learning_rate=1.5e-3 --set crf_start=0
+	$(BIN)/partcrf train "$(DATA)/lsp" "$(DATA)/lspet" --minutes 25 --out $(RUNS)/first \
+		--set kept_patches=1 --set crop_size=168 --set cut=0 \
+		--set coarse_size=112 --set coarse_until=0.55 --set crf_start=0.55
+	$(BIN)/partcrf train $(ALL_SETS) --init $(RUNS)/first --minutes 42 --out $(RUNS)/second \
+		--set cut=0 --set coarse_until=0 --set learning_rate=2e-3 --set crf_start=0.7
+	$(BIN)/partcrf train $(ALL_SETS) --init $(RUNS)/second --minutes 100 --out $(RUNS)/base \
+		--set kept_patches=0.45 --set crop_size=224 --set batch_size=16 --set learning_rate=2.5e-3
+	$(BIN)/partcrf train $(ALL_SETS) --init $(RUNS)/base --minutes 14 --out $(RUNS)/fast \
+		--preset fast --seed 1 --set kept_patches=0.4 --set crop_size=140 \
+		--set batch_size=16 --set learning_rate=1.2e-3 --set crf_start=0.7
 	for name in base fast; do \
 		$(BIN)/partcrf export --model $(RUNS)/$$name --format keras --out $(RUNS)/$$name-8 && \
 		cp $(RUNS)/$$name-8/model.keras keras_partcrf/weights/$$name.keras || exit 1; \
