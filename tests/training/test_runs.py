@@ -45,6 +45,7 @@ def test_the_command_learns_in_three_phases_and_shows_it(figures, tmp_path, part
 
 def test_a_run_killed_while_saving_resumes_to_the_same_weights(poses, tmp_path, monkeypatch):
     settings = QUICK | {"epochs": 1, "checkpoint_seconds": 0, "crf": "spectral", "coarse_size": 24}
+    settings |= {"coarse_until": 0.55, "crf_start": 0.55}
     whole = models.load(training.train(poses, tmp_path / "whole", **settings))
 
     save = checkpoint.save
