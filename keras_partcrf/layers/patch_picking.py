@@ -31,7 +31,8 @@ class PickPatches(keras.layers.Layer):
     def call(self, inputs: list[Tensor]) -> list[Tensor]:
         tokens, relevance = inputs
         count = tokens.shape[1]
-        peaks = ops.max_pool(relevance, relevance.shape[1] // math.isqrt(count - 1))
+        cells = relevance.shape[1] // math.isqrt(count - 1)
+        peaks = ops.max_pool(relevance, cells, strides=cells)
         scores = ops.pad(ops.reshape(peaks, (-1, count - 1)), ((0, 0), (1, 0)), constant_values=2)
         kept = ops.top_k(scores, self._kept(count))[1]
         # A product with the choice is a gather whose gradient is dense, on every runtime.

@@ -5,6 +5,7 @@ import keras
 import numpy as np
 import pytest
 
+from benchmarks.inputs import photo
 from keras_partcrf import InputError, Skeleton, data, models
 from keras_partcrf.model_paths import SHIPPED
 from keras_partcrf.models.compact import to_8_bits
@@ -60,6 +61,21 @@ print(*(model.train_on_batch(known["crops"], targets)[0] for _ in range(2)))
 """
     before, after = map(float, python("-c", code, FIXTURES / "format-1").split())
     assert after < before
+
+
+def test_a_shipped_model_gives_the_same_pose_on_jax(monkeypatch, tmp_path):
+    crops = np.float32(photo(140)[None])
+    np.save(tmp_path / "crops.npy", crops)
+    monkeypatch.setenv("KERAS_BACKEND", "jax")
+    code = """
+import sys
+import numpy as np
+from keras_partcrf import models
+
+print(models.load("fast", False).predict_on_batch(np.load(sys.argv[1]))["keypoints"].tolist())
+"""
+    on_jax = json.loads(python("-c", code, tmp_path / "crops.npy"))
+    np.testing.assert_allclose(on_jax, models.load("fast", False)(crops)["keypoints"], atol=0.05)
 
 
 def test_a_compact_file_is_small_close_and_plain_keras(tmp_path):
