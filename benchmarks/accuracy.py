@@ -12,9 +12,9 @@ import numpy as np
 
 from benchmarks.timing import print_table
 from keras_partcrf import PoseEstimator, data, export
-from keras_partcrf.data.pictures import read_picture
 from keras_partcrf.estimator import Poses
 from keras_partcrf.evaluation import evaluate
+from keras_partcrf.pipeline.decoding import read_picture
 
 DRAWING_THRESHOLD = 0.3
 

@@ -15,9 +15,9 @@ import numpy as np
 from benchmarks.accuracy import bootstrap_interval, own_scores
 from benchmarks.timing import print_table
 from keras_partcrf import PoseEstimator, Skeleton, data, layers, models
-from keras_partcrf.data.pipeline import stream
 from keras_partcrf.geometry import Tensor
 from keras_partcrf.models.building import assemble, initialize_crf
+from keras_partcrf.pipeline.batches import stream
 from keras_partcrf.spec import CRF, PoseSpec
 
 BATCH_SIZE = 8

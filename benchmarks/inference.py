@@ -18,8 +18,8 @@ from benchmarks import inputs
 from benchmarks.timing import Work, best_times, print_table
 from examples.litert_pose import LiteRTPose
 from keras_partcrf import PoseEstimator, export
-from keras_partcrf.data.pictures import read_picture
 from keras_partcrf.model_paths import SHIPPED
+from keras_partcrf.pipeline.decoding import read_picture
 
 
 @contextlib.contextmanager

@@ -6,14 +6,13 @@ the body), J joints, N people or points.
 
 import importlib
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from keras_partcrf.errors import InputError
 from keras_partcrf.skeleton import Limb, Skeleton
 
 if TYPE_CHECKING:
-    from keras_partcrf import data, evaluation, export, layers, models, ops, training
+    from keras_partcrf import data, drawing, evaluation, export, layers, models, ops, training
     from keras_partcrf.estimator import PoseEstimator
 
 __all__ = [
@@ -22,6 +21,7 @@ __all__ = [
     "PoseEstimator",
     "Skeleton",
     "data",
+    "drawing",
     "evaluation",
     "export",
     "layers",
@@ -40,12 +40,7 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-def _is_the_command() -> bool:
-    program = sys.orig_argv[-len(sys.argv)] if sys.argv[0] == "-m" else Path(sys.argv[0]).stem
-    return program in ("partcrf", __name__)
-
-
-# Importing the package registers its classes for `keras.saving.load_model`. The command puts that
-# off, because Keras takes seconds to load and `--help` or a mistyped path must not wait for it.
-if not _is_the_command():
+# Keras takes seconds to load, and predicting with a shipped model does not need it. Where it is
+# loaded already, this registers the classes that `keras.saving.load_model` looks for.
+if "keras" in sys.modules:
     importlib.import_module(f"{__name__}.models")

@@ -11,6 +11,9 @@ Tensor = Any
 CROP_MARGIN = 1.25
 """A crop's side over the longer side of its box."""
 
+JOINT_PADDING = 0.08
+"""How far a subject reaches past its joints on each side, as a share of their longer extent."""
+
 
 def rescale(points: Tensor, factor: Tensor) -> Tensor:
     """Where points fall once their picture or map is resized by `factor`."""

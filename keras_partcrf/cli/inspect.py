@@ -66,9 +66,9 @@ def _inspect_model(source: str, picture: str | None, out: Path) -> None:
     import skimage.data
 
     from keras_partcrf import models
-    from keras_partcrf.data.pictures import read_picture
     from keras_partcrf.drawing import crf as drawing
     from keras_partcrf.estimator import PoseEstimator
+    from keras_partcrf.pipeline.decoding import read_picture
 
     estimator = PoseEstimator.load(source)
     crf, spec = models.crf_of(estimator.model), estimator.network.spec

@@ -9,7 +9,7 @@ from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.splits import hold_out
 
 if TYPE_CHECKING:
-    from keras_partcrf.data.pipeline import batches
+    from keras_partcrf.pipeline.batches import batches
 
 __all__ = ["Augmentation", "PoseSet", "batches", "hold_out", "load", "merge"]
 
@@ -17,5 +17,5 @@ __all__ = ["Augmentation", "PoseSet", "batches", "hold_out", "load", "merge"]
 def __getattr__(name: str) -> Any:
     # Models on the JAX backend need no TensorFlow, so the pipeline loads on first use.
     if name == "batches":
-        return importlib.import_module(f"{__name__}.pipeline").batches
+        return importlib.import_module("keras_partcrf.pipeline.batches").batches
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -62,7 +62,8 @@ def merge(sets: Sequence[PoseSet]) -> PoseSet:
     numbered, first = [], 0
     for poses in sets:
         own = np.zeros(len(poses), int) if poses.sources is None else poses.sources
-        numbered.append(replace(poses, sources=first + own))
+        exhaustive = np.ones(len(poses), bool) if poses.exhaustive is None else poses.exhaustive
+        numbered.append(replace(poses, sources=first + own, exhaustive=exhaustive))
         first += own.max(initial=0) + 1
     return _joined(numbered)
 
@@ -97,8 +98,23 @@ def _load_one(path: Path, split: str, skeleton: SkeletonSource | None) -> PoseSe
     usable = poses.labelled.sum(axis=1) > 0
     if not usable.any():
         raise InputError(f"{path}: no joint is labelled")
+    poses = replace(poses, exhaustive=np.full(len(poses), _lists_everyone(poses)))
     chosen = _rows_of(split, poses.paths, sides, usable)
     return _without_repeats(poses[chosen]) if len(found) > 1 else poses[chosen]
+
+
+def _lists_everyone(poses: PoseSet) -> bool:
+    """LSP, LSPET, MPII and FLIC leave people unlabelled, in whatever format they are saved.
+
+    Labels with their joints count as exhaustive only if they list a box without joints, or a
+    picture of nobody, as COCO's do.
+    """
+    joints = set(poses.skeleton.joints)
+    selective = poses.metric == "flic" or any(
+        joints == set(known.joints) for known in (Skeleton.lsp(), Skeleton.mpii())
+    )
+    lists_absence = poses.crowds is not None and not poses.labelled.any(axis=1).all()
+    return lists_absence or not selective
 
 
 def _rows_of(split: str, paths: np.ndarray, sides: np.ndarray, usable: np.ndarray) -> np.ndarray:

@@ -9,7 +9,10 @@ import numpy as np
 
 from keras_partcrf.skeleton import Skeleton
 
-OPTIONAL_COLUMNS = ("head_sizes", "areas", "image_ids", "sizes", "crowds", "places", "sources")
+OPTIONAL_COLUMNS = (
+    *("head_sizes", "areas", "image_ids", "sizes", "crowds", "places", "sources"),
+    "exhaustive",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,8 @@ class PoseSet:
         crowds: [N] whether a row is a crowd and not one subject.
         places: [N] strings that say where each row is written, for messages.
         sources: [N] which of several merged sets each row came from, counting from 0.
+        exhaustive: [N] whether the labels list every subject in a row's picture, so that the rest
+            of it shows what a subject is not. None means that they all do.
         ignored: What the labels list with no joint to learn or score: crowds, unlabelled
             subjects and pictures of nobody (with NaN boxes). COCO's AP takes them into account.
     """
@@ -48,6 +53,7 @@ class PoseSet:
     crowds: np.ndarray | None = None
     places: np.ndarray | None = None
     sources: np.ndarray | None = None
+    exhaustive: np.ndarray | None = None
     ignored: PoseSet | None = None
 
     def __len__(self) -> int:

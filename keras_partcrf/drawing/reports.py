@@ -50,7 +50,7 @@ def plot_worst_cases(
     count: int = 12,
 ) -> Figure:
     """The rows with the largest errors, each with its labels beside its prediction."""
-    from keras_partcrf.data.pictures import read_picture  # It imports TensorFlow.
+    from keras_partcrf.pipeline.decoding import read_picture  # It imports TensorFlow.
 
     predicted = select_joints(keypoints, joints or poses.skeleton.joints, poses.skeleton.joints)
     worst = np.argsort(-report.row_errors, kind="stable")[: min(count, report.people)]

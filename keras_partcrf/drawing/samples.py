@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from keras_partcrf.drawing.poses import draw_pose
-from keras_partcrf.files import written_whole
+from keras_partcrf.io.files import written_whole
 from keras_partcrf.skeleton import Skeleton
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from keras_partcrf.data.pictures import load_picture
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor
+from keras_partcrf.pipeline.decoding import load_picture
 
 BOX_RULE = "(x, y, width, height) in pixels, with a size above 0"
 _FARTHEST = 1e6

@@ -12,10 +12,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_partcrf.data.cropping import crop_matrices, crop_side, to_picture, upright_crop
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor, rescale
 from keras_partcrf.layers import decode_heatmaps
+from keras_partcrf.pipeline.cropping import crop_matrices, crop_side, to_picture, upright_crop
 from keras_partcrf.spec import PoseSpec
 
 MOST_SCALES = 32

@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
-from keras_partcrf.data.cropping import crop_side
 from keras_partcrf.estimator.network import PoseNetwork, confidence, picture_size
 from keras_partcrf.geometry import CROP_MARGIN, Tensor, picture_box
+from keras_partcrf.pipeline.cropping import crop_side
 
 _SURE = 0.65
 _TILE_SIDES = (1.0, 0.5)  # As shares of the picture's shorter side.

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from keras_partcrf.errors import InputError
-from keras_partcrf.files import written_whole
+from keras_partcrf.io.files import written_whole
 from keras_partcrf.models import needs_op
 from keras_partcrf.spec import KEYPOINTS, PoseSpec
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras_partcrf.estimator import PoseEstimator
 from keras_partcrf.export.signatures import signatures
 from keras_partcrf.export.warmup import WARMUP_FILE, write_warmup
-from keras_partcrf.files import written_whole
+from keras_partcrf.io.files import written_whole
 
 
 def export_saved_model(estimator: PoseEstimator, out: str | os.PathLike[str]) -> Path:

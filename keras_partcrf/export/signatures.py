@@ -5,11 +5,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_partcrf.data.pictures import decode_within_limit
 from keras_partcrf.estimator.inputs import BOX_RULE, usable_boxes
 from keras_partcrf.estimator.network import PoseNetwork, picture_size
 from keras_partcrf.estimator.search import main_box
 from keras_partcrf.geometry import Tensor
+from keras_partcrf.pipeline.decoding import decode_within_limit
 
 IMAGE_BYTES = tf.TensorSpec([None], tf.string, "image_bytes")
 IMAGES = tf.TensorSpec([None, None, None, 3], tf.uint8, "images")

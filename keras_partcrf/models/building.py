@@ -115,7 +115,7 @@ def needs_op(model: keras.Model) -> bool:
 def initialize_crf(model: keras.Model, poses: PoseSet, augmentation: Augmentation) -> None:
     """Fits the CRF's kernels to the displacements between parts in augmented training crops."""
     if crf := crf_of(model):
-        from keras_partcrf.data.pipeline import sample_keypoints
+        from keras_partcrf.pipeline.batches import sample_keypoints
 
         spec = PoseSpec.of(model)
         joints = sample_keypoints(poses, spec, augmentation, 2000)

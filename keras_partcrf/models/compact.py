@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 from keras_partcrf.errors import InputError
-from keras_partcrf.files import written_whole
+from keras_partcrf.io.files import written_whole
 
 _WEIGHTS = "model.weights.h5"
 _FEWEST_ROUNDED = 2**15  # Smaller arrays, the CRF's among them, are not worth any error.

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from keras_partcrf.data.pictures import read_picture
 from keras_partcrf.drawing.poses import draw_pose
 from keras_partcrf.drawing.samples import save_picture
 from keras_partcrf.errors import InputError
 from keras_partcrf.estimator import PoseEstimator, Poses, PoseTracker
+from keras_partcrf.pipeline.decoding import read_picture
 from keras_partcrf.prediction.boxes import PictureBoxes
 from keras_partcrf.prediction.results import Record, write_results
 from keras_partcrf.prediction.sources import Source

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from keras_partcrf.files import written_whole
+from keras_partcrf.io.files import written_whole
 
 Record = dict[str, Any]
 """One COCO result, with `file_name`, and `frame` for video."""

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from keras_partcrf.errors import InputError
-from keras_partcrf.files import written_whole
+from keras_partcrf.io.files import written_whole
 
 
 class Video:

@@ -13,7 +13,7 @@ from typing import Any
 import keras
 
 from keras_partcrf.errors import InputError
-from keras_partcrf.files import remove_drafts, written_whole
+from keras_partcrf.io.files import remove_drafts, written_whole
 from keras_partcrf.training.progress import Progress
 
 _RECORD = "partcrf_run.json"

@@ -18,9 +18,9 @@ from tqdm import tqdm
 from keras_partcrf import models
 from keras_partcrf.data import PoseSet, hold_out
 from keras_partcrf.data.checks import require_pictures
-from keras_partcrf.data.pipeline import batches, stream
 from keras_partcrf.errors import InputError
 from keras_partcrf.model_paths import MODEL_FILE
+from keras_partcrf.pipeline.batches import batches, stream
 from keras_partcrf.training import checkpoint, hardware
 from keras_partcrf.training.board import Board
 from keras_partcrf.training.fine_tuning import started_from

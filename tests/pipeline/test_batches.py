@@ -6,9 +6,9 @@ from PIL import Image
 
 from keras_partcrf import InputError, Skeleton, data
 from keras_partcrf.data.augmentation import NO_AUGMENTATION
-from keras_partcrf.data.pipeline import stream
 from keras_partcrf.geometry import rescale
 from keras_partcrf.layers import decode_heatmaps
+from keras_partcrf.pipeline.batches import stream
 from keras_partcrf.spec import MapSet, PoseSpec
 from tests.helpers import DOTS, dots
 

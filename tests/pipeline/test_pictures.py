@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from keras_partcrf import InputError
-from keras_partcrf.data.pictures import read_picture
+from keras_partcrf.pipeline.decoding import read_picture
 from tests.helpers import dots
 from tests.readers.label_files import write_picture
 

@@ -11,14 +11,14 @@ import tensorflow as tf
 
 from keras_partcrf.data.augmentation import NO_AUGMENTATION, Augmentation
 from keras_partcrf.data.checks import require_pictures
-from keras_partcrf.data.cropping import augmented_crop, to_crop
-from keras_partcrf.data.jitter import draw_jitter
-from keras_partcrf.data.pictures import decode_shrunk
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.joint_names import select_joints
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor, rescale
 from keras_partcrf.layers.targets import heatmap_targets
+from keras_partcrf.pipeline.cropping import augmented_crop, to_crop
+from keras_partcrf.pipeline.decoding import decode_shrunk
+from keras_partcrf.pipeline.jitter import draw_jitter
 from keras_partcrf.spec import KEYPOINTS, PoseSpec
 
 MOST_PEOPLE = 16

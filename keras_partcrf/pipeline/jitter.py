@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_partcrf.data.augmentation import Augmentation
-from keras_partcrf.data.cropping import crop_matrices, crop_side
 from keras_partcrf.geometry import Tensor
+from keras_partcrf.pipeline.cropping import crop_matrices, crop_side
 
 _STRAY_ZOOM = 2.0
 _STRAY_SHIFT = 0.3

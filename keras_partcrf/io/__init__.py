@@ -1,0 +1,1 @@
+"""Images, video and files of results, with no framework loaded."""

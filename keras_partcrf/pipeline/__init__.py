@@ -1,0 +1,1 @@
+"""The tf.data pipeline: decodes, crops, augments and makes targets, with no Python callback."""
