@@ -13,10 +13,10 @@ from tqdm import tqdm
 from keras_partcrf import models
 from keras_partcrf.estimator.inputs import count_pictures, pictures_and_boxes
 from keras_partcrf.estimator.network import PoseNetwork, traced
-from keras_partcrf.estimator.poses import Poses
 from keras_partcrf.estimator.search import main_box
 from keras_partcrf.geometry import Tensor
 from keras_partcrf.model_paths import DEFAULT_MODEL
+from keras_partcrf.poses import Poses
 
 PICTURE = tf.TensorSpec((None, None, 3), tf.uint8)
 BOXES = tf.TensorSpec((None, 4), tf.float32)
@@ -105,7 +105,15 @@ class PoseEstimator:
         for stage, pairs in results.items():
             poses, found = map(np.concatenate, zip(*pairs, strict=True))
             index = np.array(owners, int)
-            answers[stage] = Poses(poses[..., :2], poses[..., 2], joints, index, found)
+            answers[stage] = Poses(
+                poses[..., :2],
+                poses[..., 2],
+                self.skeleton,
+                index,
+                found,
+                np.concatenate([poses[..., :2].min(1), np.ptp(poses[..., :2], axis=1)], 1),
+                poses[..., 2].mean(1),
+            )
         return answers
 
     def _subjects(self, inputs: Any) -> Iterator[tuple[int, Tensor, np.ndarray, np.ndarray]]:

@@ -9,8 +9,8 @@ import numpy as np
 from keras_partcrf.errors import InputError
 from keras_partcrf.estimator.inputs import as_pixels
 from keras_partcrf.estimator.pose_estimator import PoseEstimator
-from keras_partcrf.estimator.poses import Poses
 from keras_partcrf.estimator.search import box_around
+from keras_partcrf.poses import Poses
 
 # The 1 Euro filter of Casiez et al. (2012). Speeds are in box sides a second.
 _RESTING_CUTOFF_HZ = 1.0
