@@ -1,7 +1,7 @@
 import os
+import sys
 from pathlib import Path
 
-import keras
 import pytest
 from hypothesis import settings
 
@@ -15,7 +15,8 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup():
     """Before the fixtures too, so that no weights depend on which tests ran earlier."""
-    keras.utils.set_random_seed(0)
+    if keras := sys.modules.get("keras"):
+        keras.utils.set_random_seed(0)
 
 
 @pytest.fixture(scope="session")
