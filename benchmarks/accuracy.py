@@ -14,7 +14,7 @@ from benchmarks.timing import print_table
 from keras_partcrf import PoseEstimator, data, export
 from keras_partcrf.estimator import Poses
 from keras_partcrf.evaluation import evaluate
-from keras_partcrf.pipeline.decoding import read_picture
+from keras_partcrf.io.images import read_image
 
 DRAWING_THRESHOLD = 0.3
 
@@ -77,7 +77,7 @@ def waists(folder: Path, estimator: PoseEstimator) -> None:
     )
     waist = hips.mean(axis=1).astype(int)
     rows = np.flatnonzero((shoulders.max(axis=1) < waist) & (ankles.min(axis=1) > waist))[::8]
-    found = estimator.predict(read_picture(labels.paths[row])[: waist[row]] for row in rows)
+    found = estimator.predict(read_image(labels.paths[row])[: waist[row]] for row in rows)
     hidden = found.scores[:, columns(found.joints, "ankle")] < DRAWING_THRESHOLD
     shares = [100 * hidden.mean(), 100 * found.found.mean()]
     print_table(["Cut at the waist", "Ankles not drawn, %", "Found, %"], [[len(rows), *shares]])
@@ -87,7 +87,7 @@ def litert(folder: Path, estimator: PoseEstimator) -> None:
     from examples.litert_pose import LiteRTPose
 
     labels, rows = data.load(folder / "lsp", "test"), []
-    pictures = list(map(read_picture, labels.paths))
+    pictures = list(map(read_image, labels.paths))
     with tempfile.TemporaryDirectory() as out:
         for path in export.export_litert(estimator.model, out)[:2]:
             poses = np.array(list(map(LiteRTPose(str(path)), pictures, labels.boxes)))

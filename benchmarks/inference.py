@@ -18,8 +18,8 @@ from benchmarks import inputs
 from benchmarks.timing import Work, best_times, print_table
 from examples.litert_pose import LiteRTPose
 from keras_partcrf import PoseEstimator, export
+from keras_partcrf.io.images import read_image
 from keras_partcrf.model_paths import SHIPPED
-from keras_partcrf.pipeline.decoding import read_picture
 
 
 @contextlib.contextmanager
@@ -51,7 +51,7 @@ class Interfaces:
         self.litert = {path.stem: LiteRTPose(str(path)) for path in paths}
 
     def work(self, path: Path, side: int) -> dict[str, Work]:
-        box, pixels, contents = inputs.box(side), read_picture(path), [path.read_bytes()]
+        box, pixels, contents = inputs.box(side), read_image(path), [path.read_bytes()]
         serve, predict = self.served.signatures, self.estimator.predict
         request = {"image_bytes": tf.constant(contents), "boxes": tf.constant(box[None])}
         return {

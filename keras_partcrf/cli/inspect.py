@@ -68,13 +68,13 @@ def _inspect_model(source: str, picture: str | None, out: Path) -> None:
     from keras_partcrf import models
     from keras_partcrf.drawing import crf as drawing
     from keras_partcrf.estimator import PoseEstimator
-    from keras_partcrf.pipeline.decoding import read_picture
+    from keras_partcrf.io.images import read_image
 
     estimator = PoseEstimator.load(source)
     crf, spec = models.crf_of(estimator.model), estimator.network.spec
     if crf is None:
         raise InputError(f"{source} has no CRF to draw")
-    crop = estimator.main_crop(read_picture(picture) if picture else skimage.data.astronaut())
+    crop = estimator.main_crop(read_image(picture) if picture else skimage.data.astronaut())
     maps = estimator.model(crop[None], training=False)
     before, after = (maps[output.name][0].numpy() for output in spec.outputs[-2:])
     names = spec.outputs[-1].parts(spec.skeleton)

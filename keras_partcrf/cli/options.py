@@ -18,3 +18,12 @@ def add_views(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--mirror", action="store_true", help="average with the mirrored picture")
     add("--scales", nargs="+", type=float, default=[1.0], metavar="S", help="average these zooms")
+
+
+def add_runtime(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--runtime",
+        choices=["auto", "litert", "keras"],
+        default="auto",
+        help="what runs the model (default: auto, which takes LiteRT on a CPU where it can)",
+    )

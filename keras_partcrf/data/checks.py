@@ -8,16 +8,10 @@ from typing import Any
 import numpy as np
 
 from keras_partcrf.data.pose_set import PoseSet
-from keras_partcrf.data.readers.picture_files import (
-    open_picture,
-    quiet_pillow,
-    unusable_pictures,
-    upright_size,
-)
+from keras_partcrf.data.readers.picture_files import unusable_pictures
 from keras_partcrf.errors import InputError
+from keras_partcrf.io.images import ImageError, quiet_pillow, verified_size
 
-_FORMATS = {"JPEG", "MPO", "PNG", "BMP", "GIF", "WEBP"}  # MPO is a JPEG with more after it.
-_PLAIN_BMP = {"L", "BGR", "BGRX", "BGRA"}
 _MOST_THREADS = 8
 
 
@@ -120,28 +114,9 @@ def _examine_all(poses: PoseSet) -> tuple[np.ndarray, list[str]]:
 def _examine(path: str) -> tuple[int, int] | str:
     """A picture's upright size, or why it cannot be used."""
     try:
-        with open_picture(path) as picture:
-            if kind := _undecodable_kind(picture):
-                return f"is {kind}. Convert it to JPEG or PNG"
-            size = upright_size(picture)
-            if picture.format == "PNG":
-                picture.verify()  # Its checksums cover every byte.
-            else:
-                picture.draft("L", (1, 1))  # A JPEG is still read to its end, but far quicker.
-                picture.load()
-            return size
-    except InputError as error:
-        return str(error)
-
-
-def _undecodable_kind(picture: Any) -> str | None:
-    if picture.format not in _FORMATS:
-        return f"a {picture.format} file"
-    if picture.format == "BMP":
-        codec, _, _, (layout, *_) = picture.tile[0]
-        if codec != "raw" or layout not in _PLAIN_BMP:
-            return "a BMP file with a palette, compression or packed pixels"
-    return None
+        return verified_size(path)
+    except ImageError as error:
+        return error.cause
 
 
 def _as_stated(size: tuple[int, int], stated: np.ndarray) -> tuple[int, int] | str:

@@ -50,7 +50,7 @@ def plot_worst_cases(
     count: int = 12,
 ) -> Figure:
     """The rows with the largest errors, each with its labels beside its prediction."""
-    from keras_partcrf.pipeline.decoding import read_picture  # It imports TensorFlow.
+    from keras_partcrf.io.images import read_image
 
     predicted = select_joints(keypoints, joints or poses.skeleton.joints, poses.skeleton.joints)
     worst = np.argsort(-report.row_errors, kind="stable")[: min(count, report.people)]
@@ -59,7 +59,7 @@ def plot_worst_cases(
     figure = Figure(figsize=(4.5 * columns, 2.5 * rows + 0.4), dpi=100, layout="constrained")
     figure.suptitle("Worst first. Labels on the left, predictions on the right")
     for number, row in enumerate(worst, 1):
-        crop, transform = _crop(read_picture(poses.paths[row]), poses.boxes[row])
+        crop, transform = _crop(read_image(poses.paths[row]), poses.boxes[row])
         tiles = [
             draw_pose(crop, points[row] @ transform[:, :2].T + transform[:, 2], poses.skeleton)
             for points in (poses.keypoints, predicted)

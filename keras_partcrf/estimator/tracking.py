@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from keras_partcrf.errors import InputError
-from keras_partcrf.estimator.inputs import as_pixels
 from keras_partcrf.estimator.pose_estimator import PoseEstimator
 from keras_partcrf.estimator.search import box_around
+from keras_partcrf.io.images import as_pixels
 from keras_partcrf.poses import Poses
 
 # The 1 Euro filter of Casiez et al. (2012). Speeds are in box sides a second.

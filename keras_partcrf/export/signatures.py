@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from keras_partcrf.estimator.inputs import BOX_RULE, usable_boxes
 from keras_partcrf.estimator.network import PoseNetwork, picture_size
 from keras_partcrf.estimator.search import main_box
 from keras_partcrf.geometry import Tensor
+from keras_partcrf.io.boxes import BOX_RULE, usable_boxes
 from keras_partcrf.pipeline.decoding import decode_within_limit
 
 IMAGE_BYTES = tf.TensorSpec([None], tf.string, "image_bytes")

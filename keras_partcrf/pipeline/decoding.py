@@ -1,21 +1,21 @@
 """From a picture file to upright RGB pixels, on stock TensorFlow ops so that it can be served."""
 
 import functools
-import os
-from pathlib import Path
+import struct
 
 import numpy as np
 import tensorflow as tf
 
-from keras_partcrf.data.readers.picture_files import MOST_PIXELS, TOO_LARGE
-from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor
+from keras_partcrf.io.images import MOST_PIXELS, TOO_LARGE
 
 # How JPEG, PNG and WebP each introduce their EXIF block. \C is any byte.
 _BEFORE_EXIF = r"\C*?(?:Exif\x00\x00|eXIf|EXIF\C{4})"
 _BYTE_ORDER_MARK = r"(II\*\x00|MM\x00\*)"
 _ORIENTATION_TAG = 0x0112
 _BROKEN = "is not a whole JPEG, PNG, BMP, GIF or WebP picture"
+_PACKED_BMP = "is a BMP with a palette, compression or packed pixels. Send it as PNG"
+_SHALLOW_PNG = "is a 16-bit PNG that uses at most 14 of its bits. Send it in 8 bits"
 
 
 def decode_picture(contents: Tensor) -> Tensor:
@@ -83,18 +83,54 @@ def _upright(pixels: Tensor, orientation: Tensor) -> Tensor:
 
 
 def decode_within_limit(contents: Tensor) -> Tensor:
-    """`decode_picture`, for files that nobody has checked: a huge one is refused by its header."""
-    pixels = tf.cond(
+    """`decode_picture`, for files that nobody has checked.
+
+    It refuses a huge file by its header, and any file that TensorFlow would decode wrongly.
+    """
+    area = tf.cond(
         tf.image.is_jpeg(contents),
         lambda: tf.reduce_prod(tf.image.extract_jpeg_shape(contents, tf.int64)[:2]),
         lambda: _stated_pixels(contents),
     )
     checks = [
-        tf.Assert(pixels > 0, [f"The file {_BROKEN}"]),
-        tf.Assert(pixels <= MOST_PIXELS, [f"The picture {TOO_LARGE}"]),
+        tf.Assert(area > 0, [f"The file {_BROKEN}"]),
+        tf.Assert(area <= MOST_PIXELS, [f"The picture {TOO_LARGE}"]),
+        tf.Assert(~_is_packed_bmp(contents), [f"The file {_PACKED_BMP}"]),
     ]
     with tf.control_dependencies(checks):
-        return decode_picture(tf.identity(contents))
+        pixels = decode_picture(tf.identity(contents))
+    # TensorFlow keeps each sample's high byte, which leaves 10- or 12-bit data nearly black.
+    shallow = tf.cond(
+        _holds(contents, 1, b"PNG") & _holds(contents, 24, bytes([16])),
+        lambda: tf.reduce_max(pixels) < 2**14 // 256,
+        lambda: False,
+    )
+    with tf.control_dependencies([tf.Assert(~shallow, [f"The file {_SHALLOW_PNG}"])]):
+        return tf.identity(pixels)
+
+
+def _is_packed_bmp(contents: Tensor) -> Tensor:
+    """TensorFlow takes every BMP's bytes for grey, BGR or BGRA, whatever its header says."""
+
+    def stored_as(bits: int, compression: int) -> Tensor:
+        return _holds(contents, 26, struct.pack("<HHI", 1, bits, compression))
+
+    grey_palette = b"".join(bytes([level, level, level, 0]) for level in range(256))
+    # The palette follows a header of one of these lengths.
+    grey = tf.reduce_any([_holds(contents, 14 + size, grey_palette) for size in (40, 108, 124)])
+    bgr_masks = _holds(contents, 54, struct.pack("<3I", 0xFF0000, 0xFF00, 0xFF))
+    plain = [
+        stored_as(24, 0),
+        stored_as(32, 0),
+        stored_as(32, 3) & bgr_masks,
+        stored_as(8, 0) & grey,
+    ]
+    return _holds(contents, 0, b"BM") & ~tf.reduce_any(plain)
+
+
+def _holds(contents: Tensor, offset: int, expected: bytes) -> Tensor:
+    start = tf.minimum(offset, tf.strings.length(contents))
+    return tf.equal(tf.strings.substr(contents, start, len(expected)), expected)
 
 
 def _stated_pixels(contents: Tensor) -> Tensor:
@@ -120,23 +156,3 @@ def _stated_pixels(contents: Tensor) -> Tensor:
     # Capping the sides keeps their product from overflowing.
     areas = tf.reduce_prod(tf.minimum(tf.stack(list(sizes.values())), 2**31), axis=-1)
     return tf.reduce_max(areas * tf.cast(matches, tf.int64))
-
-
-_decode = tf.function(
-    decode_within_limit, input_signature=[tf.TensorSpec([], tf.string)], autograph=False
-)
-
-
-def load_picture(path: str | os.PathLike[str]) -> Tensor:
-    """A picture file as an upright [H, W, 3] uint8 tensor."""
-    try:
-        return _decode(Path(path).read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except tf.errors.OpError as error:
-        raise InputError(f"{path} {TOO_LARGE if TOO_LARGE in error.message else _BROKEN}") from None
-
-
-def read_picture(path: str | os.PathLike[str]) -> np.ndarray:
-    """A picture file as an upright [H, W, 3] uint8 array."""
-    return load_picture(path).numpy()

@@ -11,7 +11,7 @@ import numpy as np
 from keras_partcrf.data.readers.files import read_json, reading
 from keras_partcrf.data.readers.picture_names import match_names
 from keras_partcrf.errors import InputError
-from keras_partcrf.estimator.inputs import as_boxes
+from keras_partcrf.io.boxes import as_boxes
 from keras_partcrf.prediction.sources import Source
 
 _COCO_PERSON = 1

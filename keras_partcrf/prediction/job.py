@@ -15,7 +15,7 @@ from keras_partcrf.drawing.poses import draw_pose
 from keras_partcrf.drawing.samples import save_picture
 from keras_partcrf.errors import InputError
 from keras_partcrf.estimator import PoseEstimator, Poses, PoseTracker
-from keras_partcrf.pipeline.decoding import read_picture
+from keras_partcrf.io.images import read_image
 from keras_partcrf.prediction.boxes import PictureBoxes
 from keras_partcrf.prediction.results import Record, write_results
 from keras_partcrf.prediction.sources import Source
@@ -60,7 +60,7 @@ class Job:
         return count, failures
 
     def _picture(self, source: Source, number: int, given: PictureBoxes | None) -> Iterator[Record]:
-        picture = read_picture(source.path)
+        picture = read_image(source.path)
         poses = self.estimator.predict(picture, given.boxes if given else None)
         rows = np.arange(len(poses)) if given else np.flatnonzero(poses.found)
         if not (given or len(rows)):

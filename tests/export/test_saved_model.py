@@ -14,7 +14,7 @@ from keras_partcrf.ops.library import CPU_LIBRARY
 from tests.estimator.test_predict import BOX, PICTURE, POINTS
 from tests.export.conftest import model_with_crf
 from tests.helpers import python, run
-from tests.pipeline.test_pictures import huge_png
+from tests.io.image_files import claiming_size
 
 WITHOUT_THE_PACKAGE = """
 import sys
@@ -74,7 +74,7 @@ def test_the_signatures_with_boxes(estimator, served, pictures):
 
 def test_bad_requests_get_a_clear_error(served, pictures, tmp_path):
     for content, message in [
-        (huge_png(tmp_path / "a.png").read_bytes(), "100 megapixels"),
+        (claiming_size("PNG", 20_000), "100 megapixels"),
         (b"no picture", "not a whole JPEG"),
         (b"", "not a whole JPEG"),
     ]:

@@ -143,7 +143,7 @@ def test_every_broken_picture_is_named_with_its_place(tmp_path):
         Image.new(mode, (8, 8)).save(tmp_path / good[-1])
     write_picture(tmp_path / "tiff.jpg", format="TIFF")
     Image.open(tmp_path / "good.png").convert("P").save(tmp_path / "palette.bmp")
-    expected |= {"tiff.jpg": "is a TIFF file", "palette.bmp": "is a BMP file with a palette"}
+    good += ["tiff.jpg", "palette.bmp"]
     for side in 10_001, 60_000:
         claim_size(write_picture(tmp_path / f"{side}.png"), side)
         expected[f"{side}.png"] = "has more than 100 megapixels"

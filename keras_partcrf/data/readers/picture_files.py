@@ -3,20 +3,15 @@
 import os
 import re
 import unicodedata
-import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
 
 from keras_partcrf.errors import InputError
+from keras_partcrf.io.images import ImageError, image_size, quiet_pillow
 
-MOST_PIXELS = 100_000_000
-TOO_LARGE = f"has more than {MOST_PIXELS // 10**6} megapixels"
-_QUARTER_TURNS = (5, 6, 7, 8)
 _FAULTS_SHOWN = 50
 
 
@@ -76,43 +71,6 @@ def _first_holding(folders: list[Path], names: Iterable[str]) -> tuple[Path | No
     return None, []
 
 
-@contextmanager
-def open_picture(path: str) -> Iterator[Image.Image]:
-    """A picture with only its header read. Any fault raises an InputError with just the cause."""
-    try:
-        with Image.open(path) as picture:
-            if picture.width * picture.height > MOST_PIXELS:
-                raise InputError(TOO_LARGE)
-            yield picture
-    except InputError:
-        raise
-    except FileNotFoundError:
-        raise InputError("is missing") from None
-    except Image.DecompressionBombError:
-        raise InputError(TOO_LARGE) from None
-    except UnidentifiedImageError:
-        raise InputError("is not a picture" if Path(path).stat().st_size else "is empty") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise InputError(f"cannot be read ({error})") from None
-
-
-def upright_size(picture: Image.Image) -> tuple[int, int]:
-    """Width and height after the EXIF rotation."""
-    # Asking a PNG for EXIF that its header lacks would decode all of it.
-    turned = "exif" in picture.info and (
-        picture.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
-    )
-    return (picture.height, picture.width) if turned else picture.size
-
-
-@contextmanager
-def quiet_pillow() -> Iterator[None]:
-    """Silences Pillow's warnings of large pictures and odd metadata, which are judged here."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="PIL")
-        yield
-
-
 def picture_sizes(paths: Sequence[str]) -> tuple[np.ndarray, dict[str, str]]:
     """Upright sizes [N, 2], NaN for the pictures that don't open, and the cause for each such."""
     sizes: dict[str, tuple[float, float]] = dict.fromkeys(paths, (np.nan, np.nan))
@@ -120,10 +78,9 @@ def picture_sizes(paths: Sequence[str]) -> tuple[np.ndarray, dict[str, str]]:
     with quiet_pillow():
         for path in sizes:
             try:
-                with open_picture(path) as picture:
-                    sizes[path] = upright_size(picture)
-            except InputError as error:
-                faults[path] = str(error)
+                sizes[path] = image_size(path)
+            except ImageError as error:
+                faults[path] = error.cause
     return np.array([sizes[path] for path in paths], float).reshape(-1, 2), faults
 
 
