@@ -4,7 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from keras_partcrf.data.augmentation import Augmentation
-from keras_partcrf.data.loading import load, merge
+from keras_partcrf.data.loading import load
+from keras_partcrf.data.merging import merge
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.splits import hold_out
 

@@ -1,21 +1,20 @@
 """Loading labels of any format, alone or merged."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from keras_partcrf import geometry
-from keras_partcrf.data.pose_set import OPTIONAL_COLUMNS, PoseSet
+from keras_partcrf.data.boxes import with_image_boxes, with_joint_boxes
+from keras_partcrf.data.merging import joined, merge, rearranged, with_ignored
+from keras_partcrf.data.pose_set import PoseSet, among
 from keras_partcrf.data.readers.discovery import read_labels
-from keras_partcrf.data.readers.joint_names import find_joints, numbered_joints, select_joints
+from keras_partcrf.data.readers.joint_names import find_joints, numbered_joints
 from keras_partcrf.data.readers.labels import Side
-from keras_partcrf.data.readers.picture_files import picture_sizes
-from keras_partcrf.data.skeleton_file import SkeletonSource, read_skeleton, renamed
-from keras_partcrf.data.splits import drawn_for_testing
+from keras_partcrf.data.skeleton_file import SkeletonSource, read_skeleton
+from keras_partcrf.data.splits import LEAST_IMAGES_TO_SPLIT, drawn_for_testing
 from keras_partcrf.errors import InputError
 from keras_partcrf.skeleton import Skeleton
 
@@ -46,61 +45,29 @@ def load(
     empty = [source for source, x in zip(sources, sets, strict=True) if not x.labelled.any()]
     # Sets that only train, like LSPET, may be listed beside one that also tests.
     if empty and (split == "train" or len(empty) == len(sets)):
-        raise InputError(f'{empty[0]} has no {split} rows. The split "all" takes every row')
+        small = f"A set of under {LEAST_IMAGES_TO_SPLIT} labelled images trains on them all. "
+        raise InputError(
+            f"{empty[0]} has no {split} rows. {small if split == 'test' else ''}"
+            'The split "all" takes every row'
+        )
     poses = merge([poses for poses in sets if len(poses)])
     if skeleton is not None:
         poses = _dress(poses, read_skeleton(skeleton, poses.skeleton))
-    usable = poses.labelled.any(axis=1)
-    ignored = None if usable.all() else poses[~usable]
-    return _fill_boxes(replace(poses[usable], ignored=ignored))
-
-
-def merge(sets: Sequence[PoseSet]) -> PoseSet:
-    """All the sets' rows, with every joint that any of them has. Joints match by name."""
-    if not sets:
-        raise InputError("No data set was given")
-    numbered, first = [], 0
-    for poses in sets:
-        own = np.zeros(len(poses), int) if poses.sources is None else poses.sources
-        exhaustive = np.ones(len(poses), bool) if poses.exhaustive is None else poses.exhaustive
-        numbered.append(replace(poses, sources=first + own, exhaustive=exhaustive))
-        first += own.max(initial=0) + 1
-    return _joined(numbered)
-
-
-def _joined(sets: Sequence[PoseSet]) -> PoseSet:
-    if len(sets) == 1:
-        return sets[0]
-    skeleton = _merged_skeleton([poses.skeleton for poses in sets])
-    sets = [_rearranged(poses, skeleton) for poses in sets]
-    columns: dict[str, Any] = {}
-    for name in ("paths", "keypoints", "boxes", *OPTIONAL_COLUMNS):
-        parts = [getattr(poses, name) for poses in sets]
-        if name == "sizes":
-            unstated = [np.full((len(poses), 2), np.nan) for poses in sets]
-            parts = [x if x is not None else y for x, y in zip(parts, unstated, strict=True)]
-        if all(part is not None for part in parts):
-            columns[name] = np.concatenate(parts)
-    ignored = [poses.ignored for poses in sets if poses.ignored]
-    return PoseSet(
-        skeleton,
-        whole_pictures=all(poses.whole_pictures for poses in sets),
-        metric=sets[0].metric if len({poses.metric for poses in sets}) == 1 else None,
-        ignored=_rearranged(_joined(ignored), skeleton) if ignored else None,
-        **columns,
-    )
+    posed = poses.labelled.any(axis=1)
+    return with_ignored(with_image_boxes(poses.take(posed)), poses.take(~posed))
 
 
 def _load_one(path: Path, split: str, skeleton: SkeletonSource | None) -> PoseSet:
     found = read_labels(path)
-    poses = _joined([_named(labels.poses, skeleton, path) for labels in found])
+    poses = joined([_named(labels.poses, skeleton, path) for labels in found])
     sides = np.concatenate([np.broadcast_to(x.sides, len(x.poses)) for x in found])
-    usable = poses.labelled.sum(axis=1) > 0
-    if not usable.any():
+    posed = poses.labelled.any(axis=1)
+    if not posed.any():
         raise InputError(f"{path}: no joint is labelled")
-    poses = replace(poses, exhaustive=np.full(len(poses), _lists_everyone(poses)))
-    chosen = _rows_of(split, poses.paths, sides, usable)
-    return _without_repeats(poses[chosen]) if len(found) > 1 else poses[chosen]
+    poses = with_joint_boxes(poses)
+    poses = replace(poses, exhaustive=poses.column("exhaustive") & _lists_everyone(poses))
+    poses = poses.take(_rows_of(split, poses.paths, sides, posed))
+    return _without_repeats(poses) if len(found) > 1 else poses
 
 
 def _lists_everyone(poses: PoseSet) -> bool:
@@ -117,16 +84,15 @@ def _lists_everyone(poses: PoseSet) -> bool:
     return lists_absence or not selective
 
 
-def _rows_of(split: str, paths: np.ndarray, sides: np.ndarray, usable: np.ndarray) -> np.ndarray:
+def _rows_of(split: str, paths: np.ndarray, sides: np.ndarray, posed: np.ndarray) -> np.ndarray:
     if split == "all":
         return np.ones(len(paths), bool)
     unsaid = sides == Side.UNSAID
-    own = [rows for rows in (sides == Side.TEST, sides == Side.VALIDATION) if usable[rows].any()]
-    tests = own or [unsaid & drawn_for_testing(paths)]
+    own = [rows for rows in (sides == Side.TEST, sides == Side.VALIDATION) if posed[rows].any()]
+    tests = own or [unsaid & drawn_for_testing(paths, unsaid & posed)]
     if split == "test":
         return tests[0]
-    held = {path for rows in tests for path in paths[rows & usable]}
-    return (unsaid | (sides == Side.TRAIN)) & np.array([path not in held for path in paths])
+    return (unsaid | (sides == Side.TRAIN)) & ~among(paths, paths[np.any(tests, axis=0)])
 
 
 def _without_repeats(poses: PoseSet) -> PoseSet:
@@ -136,7 +102,7 @@ def _without_repeats(poses: PoseSet) -> PoseSet:
     first: dict[tuple[str, bytes], int] = {}
     for row, path in enumerate(poses.paths):
         first.setdefault((path, rounded[row].tobytes()), row)
-    return poses[list(first.values())]
+    return poses.take(list(first.values()))
 
 
 def _named(poses: PoseSet, source: SkeletonSource | None, path: Path) -> PoseSet:
@@ -159,39 +125,4 @@ def _dress(poses: PoseSet, skeleton: Skeleton) -> PoseSet:
         )
     # An official metric is defined on all of its set's joints.
     metric = poses.metric if len(found) == len(poses.skeleton.joints) else None
-    return replace(_rearranged(poses, skeleton), metric=metric)
-
-
-def _rearranged(poses: PoseSet, skeleton: Skeleton) -> PoseSet:
-    keypoints = select_joints(poses.keypoints, poses.skeleton.joints, skeleton.joints)
-    return replace(poses, skeleton=skeleton, keypoints=keypoints)
-
-
-def _merged_skeleton(skeletons: list[Skeleton]) -> Skeleton:
-    """The union. It keeps symmetries only if the sets agree on how every joint mirrors."""
-    whole = Skeleton(skeletons[0].joints)
-    twins: dict[str, set[str]] = {}
-    pairs: dict[frozenset[str], tuple[str, str]] = {}
-    for skeleton in skeletons:
-        found = find_joints(skeleton.joints, whole.joints)
-        joints = [
-            x if at is None else whole.joints[at]
-            for x, at in zip(skeleton.joints, found, strict=True)
-        ]
-        own = renamed(skeleton, dict(zip(skeleton.joints, joints, strict=True)), joints)
-        whole = whole.union(Skeleton(joints, own.limbs))
-        pairs |= {frozenset(pair): pair for pair in own.symmetries}
-        for name, twin in zip(joints, own.mirror_order(), strict=True):
-            twins.setdefault(name, set()).update([joints[twin]] if own.symmetries else [])
-    if any(len(options) != 1 for options in twins.values()):
-        return whole
-    return Skeleton(whole.joints, whole.limbs, pairs.values())
-
-
-def _fill_boxes(poses: PoseSet) -> PoseSet:
-    """Boxes the whole picture where labels give no box. `require_pictures` names any failures."""
-    boxless = np.isnan(poses.boxes).any(axis=1)
-    sizes, _ = picture_sizes(poses.paths[boxless].tolist())
-    boxes = poses.boxes.copy()
-    boxes[boxless] = np.concatenate(geometry.picture_box(sizes), axis=1)
-    return replace(poses, boxes=boxes)
+    return replace(rearranged(poses, skeleton), metric=metric)

@@ -172,7 +172,7 @@ def test_survey(tmp_path):
     people = [
         ("a.jpg", [39, 19, 2, 0, 0, 0], {}),
         ("a.jpg", [39, 21, 2, 0, 0, 0], {}),
-        ("a.jpg", [0] * 6, {}),
+        ("a.jpg", [0] * 6, {"bbox": [1, 1, 5, 5]}),
         ("b.jpg", [1, 1, 1, 0, 0, 0], {}),
     ]
     found = survey(load(write_json(tmp_path / "x.json", coco_content("pq", people)), "all"))

@@ -120,7 +120,8 @@ def test_coco_flags_boxes_and_what_is_ignored(tmp_path):
     content["images"].append({"id": 1, "file_name": "nobody.jpg"})
     poses = load(write_json(tmp_path / "labels.json", content), "all")
     assert_allclose(poses.keypoints[0], [[1, 2], [3, 4], [NAN, NAN]])
-    assert_allclose(poses.boxes, [[0, 1, 7, 8], [-2, 2, 6, 4]])
+    assert_allclose(poses.boxes, [[0, 1, 7, 8], [-2.48, 1.52, 6.96, 4.96]], 1e-6)
+    assert poses.boxed.tolist() == [True, False]
     assert (poses.skeleton.limb_ends, poses.image_ids.tolist()) == ([(0, 1), (1, 2)], [10, 11])
     assert names(poses.ignored) == ["a.jpg", "b.jpg", "nobody.jpg"]
 
@@ -159,6 +160,7 @@ def test_yolo_scales_by_the_upright_picture(tmp_path):
     assert_allclose(train.boxes, [[10, 7.5, 20, 5]])
     assert_allclose(test.keypoints[0, 0], [5, 20])
     assert train.skeleton.mirror_order() == [0, 2, 1]
+    assert (names(train.ignored), test.ignored) == (["nobody.jpg"], None)
 
 
 def test_yolo_names(tmp_path):
@@ -181,8 +183,8 @@ def test_deeplabcut_project(tmp_path):
     poses = load(tmp_path, "all")
     assert_allclose(poses.keypoints, DEEPLABCUT_POINTS * 2)
     assert poses.paths[2] == str(tmp_path / "labeled-data/b/img0.png")
-    assert_allclose(poses.boxes[0], [3.5, 1.5, 32, 16])
-    assert poses.whole_pictures
+    assert_allclose(poses.boxes[0], [1.2, 1.95, 4.1, 4.35], 1e-6)
+    assert not poses.boxed.any() and poses.exhaustive.all()
     assert (poses.skeleton.limb_ends, poses.skeleton.mirror_order()) == ([(0, 1)], [0, 2, 1])
     assert len(load(tmp_path / "config.yaml")) > 0
 
@@ -195,11 +197,12 @@ def test_deeplabcut_with_several_animals(tmp_path):
         "coords,x,y,x,y,x,y,x,y,x,y\n"
         "0.png,1,2,5,8,11,12,15,18,99,99\n"
         "1.png,,,,,21,22,25,28,99,99\n"
+        "2.png,,,,,,,,,,\n"
     )
     poses = load(write_text(tmp_path / "CollectedData.csv", text), "all")
     assert (names(poses), poses.skeleton.joints) == (["0.png", "0.png", "1.png"], ("snout", "tail"))
-    assert_allclose(poses.boxes, [[1, 2, 4, 6], [11, 12, 4, 6], [21, 22, 4, 6]])
-    assert not poses.whole_pictures
+    assert_allclose(poses.boxes, [[x - 0.48, x + 0.52, 4.96, 6.96] for x in (1, 11, 21)], 1e-6)
+    assert (poses.exhaustive.tolist(), poses.ignored) == ([True, True, False], None)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from keras_partcrf import InputError, Limb, Skeleton
-from keras_partcrf.data.loading import load, merge
+from keras_partcrf.data import load, merge
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.joint_names import symmetries_by_name
 from keras_partcrf.data.splits import hold_out
@@ -37,8 +37,8 @@ def test_a_pictures_side_survives_a_move_and_more_labels(tmp_path):
 
 
 def test_the_seeded_split_is_the_same_in_every_release(tmp_path):
-    path = write_coco(tmp_path / "x.json", "ab", [f"img{n:02}.png" for n in range(1, 13)])
-    assert names(load(path, "test")) == {"img01.png", "img06.png"}
+    path = write_coco(tmp_path / "x.json", "ab", [f"img{n:02}.png" for n in range(1, 31)])
+    assert {x for x in names(load(path, "test")) if x < "img13"} == {"img01.png", "img06.png"}
 
 
 def test_test_files_go_before_validation_files_and_neither_trains(tmp_path):
@@ -49,10 +49,10 @@ def test_test_files_go_before_validation_files_and_neither_trains(tmp_path):
 
 
 def test_yolo_that_validates_on_its_training_pictures_gets_a_real_split(tmp_path):
-    lines = {f"train/{number}": "0 .5 .5 1 1 .5 .5" for number in range(12)}
+    lines = {f"train/{number}": "0 .5 .5 1 1 .5 .5" for number in range(25)}
     write_yolo(tmp_path, lines, val="images/train", kpt_shape=[1, 2])
     train, test = names(load(tmp_path)), names(load(tmp_path, "test"))
-    assert not train & test and len(train | test) == 12
+    assert not train & test and len(train | test) == 25
 
 
 @given(

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from keras_partcrf.data.boxes import extent_boxes
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.files import numbers, reading
 from keras_partcrf.data.readers.joint_names import infer_skeleton, numbered_joints
-from keras_partcrf.data.readers.labels import Labels, extent_boxes, pose_set, where_flagged
+from keras_partcrf.data.readers.labels import Labels, pose_set, where_flagged
 from keras_partcrf.data.readers.picture_files import locate
 from keras_partcrf.errors import InputError
 from keras_partcrf.skeleton import Skeleton
@@ -108,8 +109,12 @@ def _subjects(
             crowds[index] = int(row.get("iscrowd") or 0)
     keypoints = where_flagged(triples[..., :2], triples[..., 2] * ~crowds[:, None])
     boxless = ~(np.isfinite(boxes).all(axis=1) & (boxes[:, 2:].min(axis=1) > 0))
-    if boxless.any():
-        boxes[boxless] = extent_boxes(keypoints)[boxless]
+    boxes[boxless] = np.nan
+    # Converters of sets that have no boxes write the joints' extent as one.
+    derived = (np.abs(boxes - extent_boxes(keypoints, usual_side=1)) <= 1).all(axis=1)
+    # A subject with neither joints nor a box is somewhere in its image, and nothing says where.
+    unplaced = (boxless & np.isnan(keypoints).all(axis=(1, 2)))[: len(rows)]
+    partial = {image_ids[index] for index in np.flatnonzero(unplaced)}
     places = [f"{path.name}, annotation {number}" for number, _ in rows]
     return pose_set(
         skeleton,
@@ -117,6 +122,8 @@ def _subjects(
         keypoints,
         boxes,
         metric="ap" if set(skeleton.joints) == set(Skeleton.coco().joints) else None,
+        boxed=~(boxless | derived),
+        exhaustive=np.array([key not in partial for key in image_ids]),
         areas=areas,
         image_ids=np.array(image_ids, object),
         sizes=np.array([pictures[key].size for key in image_ids], np.float32),

@@ -10,7 +10,7 @@ import numpy as np
 
 from keras_partcrf.data.readers.files import read_text, read_yaml, reading
 from keras_partcrf.data.readers.joint_names import infer_skeleton
-from keras_partcrf.data.readers.labels import Labels, extent_boxes, pose_set
+from keras_partcrf.data.readers.labels import Labels, pose_set
 from keras_partcrf.data.readers.picture_files import locate
 from keras_partcrf.errors import InputError
 
@@ -47,15 +47,16 @@ def read(path: Path) -> Labels | None:
         row, joint = halves[0]
         line = lines[row // len(subjects)]
         raise InputError(f"{path}, line {line}: {joints[joint]} has only one of x and y")
+    posed = np.isfinite(keypoints).any(axis=(1, 2))
+    complete = posed.reshape(-1, len(subjects)).all(axis=1)
     poses = pose_set(
         infer_skeleton(joints, _project_limbs(path, joints)),
         [picture for picture in locate(path, names) for _ in subjects],
         keypoints,
-        extent_boxes(keypoints) if len(subjects) > 1 else None,
-        whole_pictures=len(subjects) == 1,
+        exhaustive=complete.repeat(len(subjects)),
         places=[f"{path.name}, line {line}" for line in lines for _ in subjects],
     )
-    return Labels(poses)
+    return Labels(poses.take(posed))  # An empty row is work not done, and no proof of absence.
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_partcrf.data.readers.files import numbers, reading
 from keras_partcrf.data.readers.joint_names import infer_skeleton
-from keras_partcrf.data.readers.labels import MATLAB_ORIGIN, Labels, Side, extent_boxes, pose_set
+from keras_partcrf.data.readers.labels import MATLAB_ORIGIN, Labels, Side, pose_set
 from keras_partcrf.data.readers.picture_files import locate
 
 # Of the 29 columns of `coords`, the others are empty or averages of these.
@@ -40,7 +40,6 @@ def read(path: Path, variables: dict[str, Any]) -> Labels:
         infer_skeleton(list(_COLUMNS)),
         locate(path, names),
         keypoints,
-        extent_boxes(keypoints),
         metric="flic",
         places=places,
     )

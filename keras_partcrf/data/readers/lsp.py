@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from keras_partcrf.data.boxes import extent_boxes
 from keras_partcrf.data.readers.labels import (
     MATLAB_ORIGIN,
     Labels,
     Side,
-    extent_boxes,
     pose_set,
     where_flagged,
 )
@@ -44,6 +44,5 @@ def read(path: Path, variables: dict[str, Any]) -> Labels:
         )
     places = [f"{path.name}, row {number}" for number in numbers]
     paths = locate(path, names)
-    return Labels(
-        pose_set(Skeleton.lsp(), paths, keypoints, boxes, metric="pck", places=places), sides
-    )
+    columns = {"metric": "pck", "places": places, "boxed": boxes is None}
+    return Labels(pose_set(Skeleton.lsp(), paths, keypoints, boxes, **columns), sides)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from keras_partcrf.data.boxes import extent_boxes
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.files import numbers, reading
 from keras_partcrf.data.readers.labels import (
     MATLAB_ORIGIN,
     Labels,
     Side,
-    extent_boxes,
     pose_set,
     where_flagged,
 )
@@ -33,7 +33,7 @@ def read_json(path: Path, people: list[dict[str, Any]]) -> Labels:
             points = numbers(person["joints"], (_JOINTS, 2), "joints")
             flags = numbers(person["joints_vis"], (_JOINTS,), "joints_vis")
             box, scale = _box(person["center"], person["scale"])
-            row = where_flagged(points, flags), box, _HEAD_SIZE * scale
+            row = where_flagged(points, flags), box, True, _HEAD_SIZE * scale
             rows.append((person["image"].strip(), f"{path.name}, entry {number}", *row))
     return Labels(_people(path, rows))
 
@@ -63,6 +63,7 @@ def read_ground_truth(path: Path, variables: dict[str, Any]) -> Labels:
         [""] * count,
         keypoints,
         extent_boxes(keypoints),
+        boxed=False,
         metric="pckh",
         head_sizes=_head_size(heads),
         places=[f"{path.name}, row {number}" for number in range(1, count + 1)],
@@ -70,7 +71,7 @@ def read_ground_truth(path: Path, variables: dict[str, Any]) -> Labels:
     return Labels(poses, Side.VALIDATION)
 
 
-def _released_person(person: Any) -> tuple[np.ndarray, np.ndarray, float]:
+def _released_person(person: Any) -> tuple[np.ndarray, np.ndarray, bool, float]:
     points = np.full((_JOINTS, 2), np.nan)
     for point in person.annopoints.item().point.flat:
         joint = int(point.id.item())
@@ -79,12 +80,12 @@ def _released_person(person: Any) -> tuple[np.ndarray, np.ndarray, float]:
         points[joint] = point.x.item(), point.y.item()
     corners = [getattr(person, name).item() for name in ("x1", "y1", "x2", "y2")]
     head_size = float(_head_size(numbers(corners, (2, 2), "head box")))
-    if np.size(getattr(person, "objpos", [])) and np.size(getattr(person, "scale", [])):
+    if boxed := all(np.size(getattr(person, name, [])) for name in ("objpos", "scale")):
         centre = person.objpos.item()
         box, _ = _box([centre.x.item(), centre.y.item()], person.scale)
     else:
         box = extent_boxes(points[None] - MATLAB_ORIGIN)[0]
-    return points, box, head_size
+    return points, box, boxed, head_size
 
 
 def _head_size(corners: np.ndarray) -> np.ndarray:
@@ -103,12 +104,13 @@ def _box(centre: Any, scale: Any) -> tuple[np.ndarray, float]:
 def _people(path: Path, rows: Sequence[tuple[Any, ...]]) -> PoseSet:
     if not rows:
         raise InputError("no person has joints")
-    names, places, keypoints, boxes, head_sizes = zip(*rows, strict=True)
+    names, places, keypoints, boxes, boxed, head_sizes = zip(*rows, strict=True)
     return pose_set(
         Skeleton.mpii(),
         locate(path, names),
         np.array(keypoints) - MATLAB_ORIGIN,
         boxes,
+        boxed=boxed,
         metric="pckh",
         head_sizes=np.array(head_sizes),
         places=places,

@@ -43,6 +43,9 @@ def read(path: Path, config: dict[str, Any]) -> list[Labels]:
             by_class.setdefault(int(values[0]), []).append((picture, place, values))
     if not by_class:
         raise InputError("no labels found. Those of images/NAME.jpg belong in labels/NAME.txt")
+    occupied = {picture for rows in by_class.values() for picture, _, _ in rows}
+    nobody = np.full(5 + shape[0] * shape[1], np.nan)
+    by_class[min(by_class)] += [(x, path.name, nobody) for x in sides if x not in occupied]
     return [
         Labels(_subjects(_skeleton(config, kind), rows), np.array([sides[x] for x, _, _ in rows]))
         for kind, rows in sorted(by_class.items())
