@@ -8,9 +8,12 @@ NVCC ?= nvcc
 BUILD ?= ../build/native
 DESTINATION ?= ../keras_partcrf/ops
 CXXFLAGS ?= -O3
-CUDA_ARCH ?= -arch=sm_75
+# Code for each generation of GPU that this nvcc knows, and PTX for later ones.
+CUDA_ARCH ?= -arch=all-major
 TENSORFLOW ?= $(shell "$(PYTHON)" -c "import importlib.util as u; \
 	print(u.find_spec('tensorflow').submodule_search_locations[0])")
+TENSORFLOW_VERSION ?= $(shell "$(PYTHON)" -c \
+	"import tensorflow; print(tensorflow.__version__)" 2>/dev/null)
 
 # Without fused multiply-adds, every processor puts a point in the same simplex.
 COMPILE = $(CXX) -std=c++17 -I.. -fPIC -pthread -fvisibility=hidden -ffp-contract=off -Wall -MMD \
@@ -49,7 +52,8 @@ $(BUILD)/gpu_test: $(CPU) $(call objects,cuda/backend.cu tests/gpu_test.cu)
 	$(NVCC) $(CUDA_ARCH) $^ -o $@
 
 # TensorFlow's C++ headers are slow to optimise, and must see NDEBUG as its own build did.
-$(BUILD)/tensorflow/gpu_kernels.cc.o: override CXXFLAGS += -O1 -DNDEBUG
+$(BUILD)/tensorflow/gpu_kernels.cc.o: override CXXFLAGS += -O1 -DNDEBUG \
+	-DPARTCRF_TENSORFLOW_VERSION='"$(TENSORFLOW_VERSION)"'
 
 $(BUILD)/tensorflow/%.cc.o: tensorflow/%.cc
 	@mkdir -p $(@D)

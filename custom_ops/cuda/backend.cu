@@ -51,4 +51,14 @@ std::unique_ptr<Backend> MakeBackend(void* stream, Allocator allocator) {
       Gpu{static_cast<cudaStream_t>(stream), std::move(allocator)});
 }
 
+// Compiled for the same architectures as every step.
+__global__ void Probe() {}
+
+const char* WhyUnusable(int device) {
+  cudaFuncAttributes attributes;
+  cudaError_t error = cudaSetDevice(device);
+  if (error == cudaSuccess) error = cudaFuncGetAttributes(&attributes, Probe);
+  return error == cudaSuccess ? nullptr : cudaGetErrorString(error);
+}
+
 }  // namespace partcrf::cuda

@@ -15,4 +15,7 @@ using Allocator = std::function<std::shared_ptr<void>(size_t bytes)>;
 // Queues its work on `stream`, a cudaStream_t. Sums are atomic, so their last bits vary by run.
 std::unique_ptr<Backend> MakeBackend(void* stream, Allocator allocator);
 
+// Why this build cannot run on a device, such as an old driver or no code for it. Null if it can.
+const char* WhyUnusable(int device);
+
 }  // namespace partcrf::cuda

@@ -1,5 +1,6 @@
 // Registers the GPU kernels. The C API lends no CUDA stream, so this uses the C++ API, and its
-// library suits only the TensorFlow release that it was built against.
+// library suits only the TensorFlow release that it was built against. So loading it registers
+// nothing: ops/library.py first checks the release and the devices.
 #include <memory>
 #include <new>
 
@@ -83,7 +84,7 @@ class GpuKernel final : public tf::OpKernel {
   Attributes attributes_;
 };
 
-[[maybe_unused]] const bool kRegistered = [] {
+void RegisterKernels() {
   for (const Op& op : Ops()) {
     tf::KernelDefBuilder definition(op.name);
     definition.Device(tf::DEVICE_GPU);
@@ -93,8 +94,15 @@ class GpuKernel final : public tf::OpKernel {
           return new GpuKernel(construction);
         });
   }
-  return true;
-}();
+}
 
 }  // namespace
 }  // namespace partcrf::binding
+
+#pragma GCC visibility push(default)
+extern "C" {
+const char* PartcrfTensorFlowVersion() { return PARTCRF_TENSORFLOW_VERSION; }
+const char* PartcrfWhyUnusable(int device) { return partcrf::cuda::WhyUnusable(device); }
+void PartcrfRegisterGpuKernels() { partcrf::binding::RegisterKernels(); }
+}
+#pragma GCC visibility pop

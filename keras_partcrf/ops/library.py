@@ -4,6 +4,7 @@ import ctypes
 import functools
 import threading
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
@@ -51,12 +52,40 @@ def _pass_threads(count: int) -> None:
 def _load_once() -> ModuleType:
     raw_ops = open_library(CPU_LIBRARY)
     _pass_threads(tf.config.threading.get_intra_op_parallelism_threads())
-    if GPU_LIBRARY.exists() and tf.config.list_physical_devices("GPU"):
-        try:
-            open_library(GPU_LIBRARY)
-        except ImportError as error:
-            warnings.warn(f"The op will run on the CPU. {error}", stacklevel=1)
+    if gpus := tf.config.get_visible_devices("GPU"):
+        register_gpu_kernels(GPU_LIBRARY, [int(gpu.name.rpartition(":")[2]) for gpu in gpus])
     return raw_ops
+
+
+def register_gpu_kernels(path: Path, devices: Iterable[int]) -> None:
+    """Registers a library's kernels if they can run on all these CUDA devices, or else warns.
+
+    TensorFlow places an op that has no GPU kernel on the CPU.
+    """
+    try:
+        _open_gpu_library(path, devices).PartcrfRegisterGpuKernels()
+    except (ImportError, OSError) as error:
+        warnings.warn(
+            f"The op will run on the CPU: {error}. Building it for the GPU needs nvcc on the PATH, "
+            f"from a CUDA release that suits the GPU and its driver. {_REBUILD}",
+            stacklevel=1,
+        )
+
+
+def _open_gpu_library(path: Path, devices: Iterable[int]) -> ctypes.CDLL:
+    if not path.exists():
+        raise ImportError("its GPU library is not compiled")
+    library = ctypes.CDLL(str(path))
+    library.PartcrfTensorFlowVersion.restype = library.PartcrfWhyUnusable.restype = ctypes.c_char_p
+    # Another release may have all the same symbols, and yet lay its classes out differently.
+    if (version := library.PartcrfTensorFlowVersion().decode()) != tf.__version__:
+        raise ImportError(
+            f"its GPU library was built for TensorFlow {version}, and this is {tf.__version__}"
+        )
+    for device in devices:
+        if reason := library.PartcrfWhyUnusable(device):
+            raise ImportError(f"its GPU library cannot run on GPU {device} ({reason.decode()})")
+    return library
 
 
 def open_library(path: Path) -> ModuleType:

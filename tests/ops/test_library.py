@@ -1,12 +1,14 @@
+import ctypes
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from keras_partcrf import ops
-from keras_partcrf.ops.library import open_library
+from keras_partcrf.ops.library import open_library, register_gpu_kernels
 from tests.ops.reference import random_problem
 
 RUN_SAVED_MODEL = """
@@ -18,6 +20,42 @@ folder = sys.argv[1]
 values, features = np.load(folder + "/inputs.npy")
 np.save(folder + "/output.npy", tf.saved_model.load(folder).smooth(values, features))
 """
+
+# What gpu_kernels.cc exports, for a machine whose second GPU is too old.
+GPU_LIBRARY = """
+extern "C" {
+int registered = 0;
+const char* PartcrfTensorFlowVersion() { return "%s"; }
+const char* PartcrfWhyUnusable(int device) { return device ? "no kernel image" : nullptr; }
+void PartcrfRegisterGpuKernels() { ++registered; }
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "version, devices, reason",
+    [
+        (tf.__version__, [0], None),
+        (tf.__version__, [0, 1], "cannot run on GPU 1 (no kernel image)"),
+        ("2.3.4", [0], f"built for TensorFlow 2.3.4, and this is {tf.__version__}"),
+    ],
+)
+def test_gpu_kernels_are_registered_only_where_they_can_run(tmp_path, version, devices, reason):
+    path = tmp_path / "gpu.so"
+    command = ["c++", "-shared", "-fPIC", "-x", "c++", "-", "-o", path]
+    subprocess.run(command, input=GPU_LIBRARY % version, text=True, check=True)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        register_gpu_kernels(path, devices)
+    assert ctypes.c_int.in_dll(ctypes.CDLL(str(path)), "registered").value == (reason is None)
+    assert [reason in str(x.message) for x in caught] == ([True] if reason else [])
+
+
+def test_a_missing_or_damaged_gpu_library_is_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="run on the CPU.*not compiled.*nvcc"):
+        register_gpu_kernels(tmp_path / "gpu.so", [0])
+    (tmp_path / "gpu.so").write_bytes(b"not a library" * 100)
+    with pytest.warns(UserWarning, match=r"run on the CPU.*gpu\.so"):
+        register_gpu_kernels(tmp_path / "gpu.so", [0])
 
 
 def test_a_missing_library_names_the_cure(tmp_path):
