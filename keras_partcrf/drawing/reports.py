@@ -1,26 +1,47 @@
 """Pictures of an evaluation: its curves, and its worst cases."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.figure import Figure
 
 from keras_partcrf import geometry
+from keras_partcrf.data.boxes import extent_boxes
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.joint_names import select_joints
 from keras_partcrf.drawing.poses import draw_pose, sheet
 from keras_partcrf.evaluation import Report
+from keras_partcrf.io.images import read_image
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Tile = tuple[np.ndarray, str]
+"""An image and its caption."""
 
 _TILE = 224
+_LEAST_SIDE = 64  # In pixels. A closer view of a few joints would not show what they are on.
+_LONGEST_NAME = 32  # The characters that fit above a crop.
 _DASHES = ("-", "--", ":", "-.")
 _LEGEND_ROWS = 20
 
 
 def plot_curves(report: Report) -> Figure:
-    """The score against the threshold, for each column of the report's table and in total."""
+    """The score against the threshold, for each column of the report's table and in total.
+
+    Args:
+        report: A report of any metric but AP, which has no curves.
+
+    Example:
+        >>> plot_curves(report).savefig("curves.png")  # doctest: +SKIP
+    """
+    from matplotlib import colormaps
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(7.5, 4.8), dpi=120, layout="constrained")
     axes = figure.subplots()
     colours = colormaps["tab10"]
@@ -42,38 +63,93 @@ def plot_curves(report: Report) -> Figure:
     return figure
 
 
-def plot_worst_cases(
-    report: Report,
-    poses: PoseSet,
-    keypoints: np.ndarray,
-    joints: Sequence[str] | None = None,
-    count: int = 12,
-) -> Figure:
-    """The rows with the largest errors, each with its labels beside its prediction."""
-    from keras_partcrf.io.images import read_image
+def plot_worst_cases(report: Report, poses: PoseSet, count: int = 12) -> Figure:
+    """The largest errors, the missed subjects and the false ones, each zoomed to its subject.
 
-    predicted = select_joints(keypoints, joints or poses.skeleton.joints, poses.skeleton.joints)
-    worst = np.argsort(-report.row_errors, kind="stable")[: min(count, report.people)]
-    columns = min(3, len(worst))
-    rows = -(-len(worst) // columns)
-    figure = Figure(figsize=(4.5 * columns, 2.5 * rows + 0.4), dpi=100, layout="constrained")
-    figure.suptitle("Worst first. Labels on the left, predictions on the right")
-    for number, row in enumerate(worst, 1):
-        crop, transform = _crop(read_image(poses.paths[row]), poses.boxes[row])
-        tiles = [
-            draw_pose(crop, points[row] @ transform[:, :2].T + transform[:, 2], poses.skeleton)
-            for points in (poses.keypoints, predicted)
-        ]
-        axes = figure.add_subplot(rows, columns, number)
-        axes.imshow(sheet(tiles, columns=2))
-        axes.set_axis_off()
-        axes.set_title(Path(poses.paths[row]).name, fontsize=9, parse_math=False)
+    Args:
+        report: What `evaluation.evaluate` or `evaluate_detections` returned.
+        poses: The labels that it was given.
+        count: The most cases of each kind.
+
+    Example:
+        >>> plot_worst_cases(report, test).savefig("worst.png")  # doctest: +SKIP
+    """
+    from matplotlib.figure import Figure
+
+    sections = [
+        (title, tiles, columns)
+        for title, tiles, columns in (
+            (
+                "Largest errors. Labels on the left, predictions on the right",
+                _largest_errors(report, poses, count),
+                3,
+            ),
+            ("Missed subjects, with their labels", _missed(report, poses, count), 6),
+            ("False subjects, highest score first", _false(report, poses, count), 6),
+        )
+        if tiles
+    ]
+    rows = [-(-len(tiles) // columns) for _, tiles, columns in sections]
+    heights = [2.6 * number + 0.4 for number in rows]
+    figure = Figure(figsize=(13.5, sum(heights)), dpi=100, layout="constrained")
+    panels = figure.subfigures(len(sections), height_ratios=heights, squeeze=False)[:, 0]
+    for panel, (title, tiles, columns), row_count in zip(panels, sections, rows, strict=True):
+        panel.suptitle(title)
+        for number, (image, caption) in enumerate(tiles, 1):
+            axes = panel.add_subplot(row_count, columns, number)
+            axes.imshow(image)
+            axes.set_axis_off()
+            axes.set_title(caption, fontsize=8, parse_math=False)
     return figure
 
 
-def _crop(picture: np.ndarray, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The square that a model sees of a box, and the [2, 3] transform into it."""
-    zoom = _TILE / (geometry.CROP_MARGIN * float(box[2:].max()))
-    shift = (_TILE - 1) / 2 - zoom * geometry.box_centre(box)
+def _largest_errors(report: Report, poses: PoseSet, count: int) -> list[Tile]:
+    rows = np.flatnonzero(~report.missed)
+    tiles = []
+    for row in rows[np.argsort(-report.row_errors[rows], kind="stable")][:count]:
+        both = poses.keypoints[row], report.predicted[row]
+        errors = report.errors[row][np.isfinite(report.errors[row])]
+        caption = f"mean {errors.mean():.1f} px, worst {errors.max():.1f} px" if errors.size else ""
+        tiles.append(_tile(poses.paths[row], poses.boxes[row], both, poses, caption))
+    return tiles
+
+
+def _missed(report: Report, poses: PoseSet, count: int) -> list[Tile]:
+    rows = np.flatnonzero(report.missed)
+    sides = poses.boxes[rows, 2:].max(axis=1)
+    return [
+        _tile(
+            poses.paths[row], poses.boxes[row], [poses.keypoints[row]], poses, f"size {side:.0f} px"
+        )
+        for side, row in sorted(zip(sides, rows, strict=True), reverse=True)[:count]
+    ]
+
+
+def _false(report: Report, poses: PoseSet, count: int) -> list[Tile]:
+    if report.false is None:
+        return []
+    false = report.false[np.argsort(-report.false.scores, kind="stable")[:count]]
+    keypoints = select_joints(false.keypoints, false.joints, poses.skeleton.joints)
+    return [
+        _tile(path, box, [points], poses, f"score {score:.2f}")
+        for path, box, points, score in zip(
+            false.paths, false.filled_boxes(), keypoints, false.scores, strict=True
+        )
+    ]
+
+
+def _tile(
+    path: str, box: np.ndarray, keypoints: Sequence[np.ndarray], poses: PoseSet, caption: str
+) -> Tile:
+    """Each pose on its own copy of a crop around the box, closer in if the first is far smaller."""
+    centre, side = geometry.box_centre(box), max(float(box[2:].max()), 1.0)
+    joints_box = extent_boxes(keypoints[0][None])[0]
+    if side > (closest := max(2 * joints_box[2:].max(), _LEAST_SIDE)):
+        centre, side = geometry.box_centre(joints_box), closest
+    zoom = _TILE / (geometry.CROP_MARGIN * side)
+    shift = (_TILE - 1) / 2 - zoom * centre
     transform = np.column_stack([zoom * np.eye(2), shift])
-    return cv2.warpAffine(picture, transform, (_TILE, _TILE)), transform
+    crop = cv2.warpAffine(read_image(path), transform, (_TILE, _TILE))
+    drawn = [draw_pose(crop, zoom * points + shift, poses.skeleton) for points in keypoints]
+    name = "/".join(Path(path).parts[-2:])
+    return sheet(drawn, columns=2), f"{name[-_LONGEST_NAME * len(drawn) :]}\n{caption}"

@@ -1,7 +1,7 @@
 """The metrics that count errors within a fraction of some length: PCK and its kin, and PCP."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.joint_names import PERSON_JOINTS, select_joints
 from keras_partcrf.errors import InputError
 from keras_partcrf.evaluation.report import Report
+from keras_partcrf.skeleton import Skeleton
 
 Ends = tuple[Sequence[str], Sequence[str]]
 
@@ -53,7 +54,10 @@ def _head_sizes(poses: PoseSet) -> np.ndarray:
 
 
 def _box_sizes(poses: PoseSet) -> np.ndarray:
-    return poses.boxes[:, 2:].max(axis=1).astype(float)
+    """The longer side of the joints' extent. A labelled box may be as loose as the whole frame."""
+    points = poses.keypoints.astype(float)
+    extents = (np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)).max(axis=1)
+    return np.where(extents == 0, poses.boxes[:, 2:].max(axis=1), extents)
 
 
 @dataclass(frozen=True)
@@ -67,21 +71,25 @@ class Rule:
 
 @dataclass(frozen=True)
 class _Measured:
-    """Errors [N] in a metric's unit by joint or part, their groups, and the joints [J] used."""
+    """Errors [N] in a metric's unit by joint or part, their groups, and the joints [J] used.
+
+    `units` [N] is that unit in pixels, where a subject has just one.
+    """
 
     errors: dict[str, np.ndarray]
     groups: Mapping[str, Collection[str]]
     wanted: np.ndarray
+    units: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
 RULES = {
     "pck": Rule("PCK", 0.2, "a labelled left_shoulder and right_hip"),
     "pckh": Rule("PCKh", 0.5, "MPII's head sizes"),
     "flic": Rule("FLIC PCK", 0.2, "a labelled left_shoulder and right_hip, and elbows or wrists"),
-    "box": Rule("Box PCK", 0.05, "boxes, or the pictures to take them from"),
+    "box_pck": Rule("Box PCK", 0.05, "labelled joints"),
     "pcp": Rule("PCP", 0.5, "limbs with both ends labelled and predicted"),
 }
-_UNITS = {"pck": _torso_sizes, "flic": _torso_sizes, "pckh": _head_sizes, "box": _box_sizes}
+_UNITS = {"pck": _torso_sizes, "flic": _torso_sizes, "pckh": _head_sizes, "box_pck": _box_sizes}
 
 
 def score(metric: str, poses: PoseSet, predicted: np.ndarray, named: np.ndarray) -> Report:
@@ -114,7 +122,6 @@ def score(metric: str, poses: PoseSet, predicted: np.ndarray, named: np.ndarray)
     table = np.ma.masked_invalid(np.minimum(list(errors.values()), _HOPELESS))
     rows = table.count(axis=0) > 0
     pixels = pixels[:, measured.wanted & named]
-    found = pixels[np.isfinite(pixels)]
     return Report(
         metric,
         f"{rule.name}@{rule.threshold}",
@@ -124,11 +131,14 @@ def score(metric: str, poses: PoseSet, predicted: np.ndarray, named: np.ndarray)
         people=int(rows.sum()),
         left_out=int((~rows).sum()),
         groups={name: float(values[-1]) for name, values in curves.items()},
+        predicted=predicted,
+        errors=pixels,
+        missed=~np.isfinite(predicted).all(axis=-1).any(axis=-1),
         per_joint={name: float(values[-1]) for name, values in each.items()},
         auc=float(np.trapezoid(total, thresholds) / rule.threshold),
         thresholds=thresholds,
         curves=curves | {"Total": total},
-        pixel_errors={"mean": found.mean(), "median": np.median(found)} if found.size else {},
+        tolerances=rule.threshold * measured.units[np.isfinite(measured.units)],
         missing=int(np.isinf(pixels[rows]).sum()),
         row_errors=table.mean(axis=0).filled(np.nan),
     )
@@ -137,21 +147,22 @@ def score(metric: str, poses: PoseSet, predicted: np.ndarray, named: np.ndarray)
 def _joints(metric: str, poses: PoseSet, pixels: np.ndarray, named: np.ndarray) -> _Measured:
     joints = poses.skeleton.joints
     wanted = poses.labelled.sum(axis=0) > 0
-    groups = dict(_JOINT_GROUPS) if is_person(joints) else {name: (name,) for name in joints}
+    groups = dict(_JOINT_GROUPS) if _is_person(joints) else {name: (name,) for name in joints}
     if metric == "flic":
         wanted &= np.isin(joints, [*_both("elbow"), *_both("wrist")])
     if metric == "pckh":
         wanted &= ~np.isin(joints, ["pelvis", "thorax"])
-    relative = _over(pixels, _UNITS[metric](poses)[:, None])
+    units = _UNITS[metric](poses)
+    relative = _over(pixels, units[:, None])
     errors = {joints[at]: relative[:, at] for at in np.flatnonzero(wanted & named)}
-    return _Measured(errors, groups, wanted)
+    return _Measured(errors, groups, wanted, units)
 
 
 def _parts(poses: PoseSet, predicted: np.ndarray, named: np.ndarray) -> _Measured:
     """Strict PCP: a part's error is that of its worse end, over its labelled length."""
     joints = poses.skeleton.joints
     groups = _PART_GROUPS
-    if not is_person(joints):
+    if not _is_person(joints):
         groups = {x.name: {x.name: ([x.start], [x.end])} for x in poses.skeleton.limbs}
     errors, wanted = {}, np.zeros(len(joints), bool)
     for name, ends in (part for group in groups.values() for part in group.items()):
@@ -169,7 +180,12 @@ def _parts(poses: PoseSet, predicted: np.ndarray, named: np.ndarray) -> _Measure
     return _Measured(errors, groups, wanted)
 
 
-def is_person(joints: Sequence[str]) -> bool:
+def person_torso(skeleton: Skeleton) -> tuple[int, int] | None:
+    """The joints that give a person's size. An animal's shoulder and hip do not count."""
+    return skeleton.torso if _is_person(skeleton.joints) else None
+
+
+def _is_person(joints: Sequence[str]) -> bool:
     return PERSON_JOINTS.issuperset(joints) and any(name.endswith("shoulder") for name in joints)
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.joint_names import find_joints, select_joints
 from keras_partcrf.errors import InputError
+from keras_partcrf.evaluation.detections import Detections, all_images, with_ignored_rows
 from keras_partcrf.evaluation.report import Report
 from keras_partcrf.skeleton import Skeleton
 
@@ -17,23 +18,6 @@ _JOINTS = Skeleton.coco().joints
 _STATISTICS = ("AP50", "AP75", "APM", "APL", "AR", "AR50", "AR75", "ARM", "ARL")
 _AREA_OVER_BOX = 0.53  # The customary share of its box that a person covers.
 _NOWHERE = -1e6
-
-
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """M subjects found in pictures, in any number and order.
-
-    Attributes:
-        paths: [M] each one's picture, as the labels give it.
-        keypoints: [M, J, 2].
-        scores: [M] confidence in each.
-        joints: The J names.
-    """
-
-    paths: np.ndarray
-    keypoints: np.ndarray
-    scores: np.ndarray
-    joints: tuple[str, ...]
 
 
 def average_precision(poses: PoseSet, detections: Detections, by_row: Report) -> Report:
@@ -44,12 +28,10 @@ def average_precision(poses: PoseSet, detections: Detections, by_row: Report) ->
         if None in (found := find_joints(_JOINTS, joints)):
             raise InputError(
                 f"OKS is defined on COCO's 17 joints, and the {owner} have no "
-                f'{_JOINTS[found.index(None)]}. The metrics "pck" and "box" take any joints'
+                f'{_JOINTS[found.index(None)]}. The metrics "pck" and "box_pck" take any joints'
             )
-    sets = [poses] if poses.ignored is None else [poses, poses.ignored]
-    paths = dict.fromkeys(path for labels in sets for path in labels.paths)
-    ids = {path: number for number, path in enumerate(paths, 1)}
-    truths = [entry for labels in sets for entry in _truths(labels, ids)]
+    ids = {path: number for number, path in enumerate(all_images(poses), 1)}
+    truths = [entry for labels in with_ignored_rows(poses) for entry in _truths(labels, ids)]
     with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes.
         evaluator = COCOeval(
             _index(truths, ids), _index(_results(detections, ids), ids), "keypoints"
@@ -68,6 +50,7 @@ def average_precision(poses: PoseSet, detections: Detections, by_row: Report) ->
         per_joint={},
         auc=np.nan,
         curves={},
+        tolerances=np.empty(0),
     )
 
 
@@ -95,7 +78,7 @@ def _results(detections: Detections, ids: dict[str, int]) -> list[dict[str, Any]
     results = []
     points = select_joints(detections.keypoints, detections.joints, _JOINTS)
     for path, pose, score in zip(detections.paths, points, detections.scores, strict=True):
-        if (found := np.isfinite(pose).all(axis=1)).any():
+        if path in ids and (found := np.isfinite(pose).all(axis=1)).any():
             triples = np.column_stack([np.where(found[:, None], pose, _NOWHERE), found])
             results.append(
                 {

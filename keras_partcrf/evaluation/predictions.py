@@ -1,7 +1,6 @@
 """Files of predictions, matched to the rows of a set of labels."""
 
 import os
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,12 @@ import numpy as np
 
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.files import numbers, read_json, read_mat, reading
-from keras_partcrf.data.readers.joint_names import BUILT_IN, select_joints
+from keras_partcrf.data.readers.joint_names import BUILT_IN
 from keras_partcrf.data.readers.labels import MATLAB_ORIGIN
 from keras_partcrf.data.readers.picture_names import match_names
 from keras_partcrf.errors import InputError
-from keras_partcrf.evaluation.oks import Detections
-
-_FAR = 1e9
+from keras_partcrf.evaluation.detections import Detections, all_images, with_ignored_rows
+from keras_partcrf.evaluation.matching import match, matched_keypoints
 
 
 class RowCountError(InputError):
@@ -39,13 +37,23 @@ class Predictions:
 
 
 def read_predictions(path: str | os.PathLike[str], poses: PoseSet) -> Predictions:
-    """Reads COCO results JSON, or a .mat file with `pred` (2 x J x N) or `preds` (N x J x 2)."""
+    """Reads COCO results JSON, or a .mat file with `pred` (2 x J x N) or `preds` (N x J x 2).
+
+    Args:
+        path: The file.
+        poses: The labels that it predicts.
+
+    Example:
+        >>> found = read_predictions("results.json", test)  # doctest: +SKIP
+        >>> evaluate_detections(test, found.detections, threshold=0)  # doctest: +SKIP
+    """
     path = Path(path)
     if path.suffix.lower() == ".mat":
         return _read_matlab(path, poses)
     with reading(path):
         detections = _read_results(path, poses)
-    return Predictions(_assign(detections, poses), detections.joints, detections)
+    keypoints = matched_keypoints(detections, match(poses, detections))
+    return Predictions(keypoints, detections.joints, detections)
 
 
 def _read_matlab(path: Path, poses: PoseSet) -> Predictions:
@@ -81,7 +89,7 @@ def _read_results(path: Path, poses: PoseSet) -> Detections:
         entries[0].get("joints") or _joint_names(len(entries[0]["keypoints"]) // 3, poses)
     )
     owners: list[tuple[Any, Any]] = []
-    triples, scores = [], []
+    triples, scores, boxes = [], [], []
     for number, entry in enumerate(entries, 1):
         with reading(f"{path}, entry {number}"):
             owners.append(
@@ -89,9 +97,9 @@ def _read_results(path: Path, poses: PoseSet) -> Detections:
             )
             triples.append(numbers(entry["keypoints"], (len(joints), 3), "keypoints"))
             scores.append(numbers(entry.get("score", 1), (), "score"))
-    sets = [poses] if poses.ignored is None else [poses, poses.ignored]
-    by_name = match_names({name for name, _ in owners if name}, {x for s in sets for x in s.paths})
-    by_id = _pictures_by_id(sets) if any(key is not None for _, key in owners) else {}
+            boxes.append(numbers(entry.get("bbox") or [np.nan] * 4, (4,), "bbox"))
+    by_name = match_names({name for name, _ in owners if name}, set(all_images(poses)))
+    by_id = _pictures_by_id(poses) if any(key is not None for _, key in owners) else {}
     paths = np.array([by_name.get(name) or by_id.get(str(key)) for name, key in owners], "O")
     if set(poses.paths).isdisjoint(paths):
         name, key = owners[0]
@@ -102,38 +110,15 @@ def _read_results(path: Path, poses: PoseSet) -> Detections:
     kept, table = paths.astype(bool), np.array(triples)
     # COCO writes three zeros for a joint that is not there.
     keypoints = np.where(table.any(axis=-1, keepdims=True), table[..., :2], np.nan)
-    return Detections(paths[kept], keypoints[kept], np.nan_to_num(scores)[kept], joints)
+    return Detections(paths, keypoints, np.nan_to_num(scores), joints, np.array(boxes))[kept]
 
 
-def _pictures_by_id(sets: list[PoseSet]) -> dict[str, str]:
+def _pictures_by_id(labels: PoseSet) -> dict[str, str]:
     pictures: dict[str, str] = {}
-    for poses in sets:
+    for poses in with_ignored_rows(labels):
         if poses.image_ids is None:
             raise InputError("these labels have no image ids, so each entry needs a `file_name`")
         for key, path in zip(poses.image_ids, poses.paths, strict=True):
             if pictures.setdefault(str(key), path) != path:
                 raise InputError(f"two pictures have id {key}, so each entry needs a `file_name`")
     return pictures
-
-
-def _assign(detections: Detections, poses: PoseSet) -> np.ndarray:
-    """Pairs each picture's detections and rows one to one, for the least distance in all."""
-    from scipy.optimize import linear_sum_assignment
-
-    comparable = select_joints(detections.keypoints, detections.joints, poses.skeleton.joints)
-    keypoints = np.full((len(poses), len(detections.joints), 2), np.nan)
-    found = _indices_by_path(detections.paths)
-    for path, rows in _indices_by_path(poses.paths).items():
-        if candidates := found.get(path):
-            gaps = np.linalg.norm(poses.keypoints[rows, None] - comparable[candidates], axis=-1)
-            costs = np.ma.masked_invalid(gaps).mean(axis=-1).filled(_FAR)
-            for row, candidate in zip(*linear_sum_assignment(costs), strict=True):
-                keypoints[rows[row]] = detections.keypoints[candidates[candidate]]
-    return keypoints
-
-
-def _indices_by_path(paths: np.ndarray) -> dict[str, list[int]]:
-    indices = defaultdict(list)
-    for index, path in enumerate(paths):
-        indices[path].append(index)
-    return indices

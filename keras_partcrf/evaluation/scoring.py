@@ -1,6 +1,7 @@
 """Choosing a metric and applying it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.joint_names import find_joints, select_joints
 from keras_partcrf.errors import InputError
-from keras_partcrf.evaluation import distances
-from keras_partcrf.evaluation.oks import Detections, average_precision
+from keras_partcrf.evaluation import distances, matching
+from keras_partcrf.evaluation.detections import Detections
+from keras_partcrf.evaluation.oks import average_precision
 from keras_partcrf.evaluation.report import Report
+from keras_partcrf.poses import THRESHOLD
 
 METRICS = (*distances.RULES, "ap")
 
@@ -30,8 +33,13 @@ def evaluate(
         keypoints: [N, J, 2] predicted x and y. NaN is a miss.
         joints: The J names, by default the labels'. Only joints that both sides name are scored.
         scores: [N, J] or [N] confidences, by which AP ranks the predictions.
-        metric: "pck", "pckh", "flic", "box", "pcp" or "ap". By default the set's official one.
+        metric: "pck", "pckh", "flic", "box_pck", "pcp" or "ap". By default the set's official
+            one, or else "pck" for people and "box_pck" for other skeletons.
         detections: Everything that was found, labelled or not, for AP to rank instead of the rows.
+
+    Example:
+        >>> found = estimator.predict(list(test.paths), boxes=test.boxes)  # doctest: +SKIP
+        >>> evaluate(test, found.keypoints, found.joints, found.instance_scores)  # doctest: +SKIP
     """
     joints = tuple(poses.skeleton.joints if joints is None else joints)
     points = np.asarray(keypoints, float)
@@ -50,24 +58,57 @@ def evaluate(
     predicted = select_joints(points, joints, poses.skeleton.joints)
     if metric != "ap":
         return distances.score(metric, poses, predicted, named)
-    detections = detections or Detections(poses.paths, points, _row_scores(scores, points), joints)
-    return average_precision(poses, detections, distances.score("box", poses, predicted, named))
+    if detections is None:
+        detections = Detections(poses.paths, points, _row_scores(scores, points), joints)
+    return average_precision(poses, detections, distances.score("box_pck", poses, predicted, named))
+
+
+def evaluate_detections(
+    poses: PoseSet,
+    detections: Detections,
+    threshold: float = THRESHOLD,
+    metric: str | None = None,
+) -> Report:
+    """Scores subjects that were found without the labels' boxes, and counts missed and false ones.
+
+    Args:
+        poses: The labels.
+        detections: What was found in all their images, as from `detect_all`.
+        threshold: The least score at which a detection counts. AP alone ranks them all.
+        metric: As in `evaluate`.
+
+    Example:
+        >>> print(evaluate_detections(test, detect_all(estimator, test)))  # doctest: +SKIP
+    """
+    counted = detections[detections.scores >= threshold]
+    matches = matching.match(poses, counted)
+    keypoints = matching.matched_keypoints(counted, matches)
+    report = evaluate(poses, keypoints, detections.joints, metric=metric, detections=detections)
+    if not matching.exhaustive_images(poses):
+        return report
+    false, empty = matching.false_detections(poses, counted, matches), matching.empty_images(poses)
+    return replace(
+        report,
+        false=false,
+        empty_images=len(empty),
+        empty_images_with_pose=len(empty.intersection(false.paths)),
+    )
 
 
 def known_metric(name: str) -> str:
-    if name.lower() not in METRICS:
+    """A metric's own name, from any letter case or from "box", which is short for "box_pck"."""
+    metric = "box_pck" if name.lower() == "box" else name.lower()
+    if metric not in METRICS:
         raise InputError(f"`metric` must be one of {', '.join(METRICS)}. Received: {name!r}")
-    return name.lower()
+    return metric
 
 
 def _default_metric(poses: PoseSet, named: np.ndarray) -> str:
     # OKS can't leave joints out, so a model with another skeleton gets PCK on those it shares.
     if poses.metric and (poses.metric != "ap" or named.all()):
         return poses.metric
-    torso = poses.skeleton.torso
-    if torso and distances.is_person(poses.skeleton.joints):
-        return "pck" if poses.labelled[:, list(torso)].all(axis=1).any() else "box"
-    return "box"
+    torso = distances.person_torso(poses.skeleton)
+    return "pck" if torso and poses.labelled[:, list(torso)].all(axis=1).any() else "box_pck"
 
 
 def _row_scores(scores: Any, points: np.ndarray) -> np.ndarray:

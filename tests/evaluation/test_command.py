@@ -1,16 +1,19 @@
 import argparse
 import json
+import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from keras_partcrf import InputError
+from keras_partcrf import InputError, Skeleton
 from keras_partcrf.cli import evaluate as command
 from keras_partcrf.data.loading import load
-from tests.readers.label_files import write_coco, write_json, write_picture
+from tests.evaluation.fakes import fake_poses
+from tests.readers.label_files import coco_content, write_coco, write_json, write_picture
 
 
 @pytest.fixture
@@ -23,6 +26,33 @@ def run(capsys):
         return json.loads(out) if "--json" in words else out
 
     return printed
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """Stands in for the estimator. A test gives it methods, and finds how it was `loaded`."""
+
+    def load_model(*arguments, runtime):
+        fake.loaded = (*arguments, runtime)
+        return fake
+
+    fake = SimpleNamespace()
+    module = SimpleNamespace(PoseEstimator=SimpleNamespace(load=load_model))
+    monkeypatch.setitem(sys.modules, "keras_partcrf.estimator", module)
+    return fake
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """COCO labels of two people with joints, one with a box alone, and an image of nobody."""
+    points = np.random.default_rng(0).integers(1, 99, (17, 2))
+    triples, box = np.column_stack([points, [2] * 17]).ravel().tolist(), {"bbox": [0, 0, 99, 99]}
+    rows = [("a.jpg", triples, box), ("b.jpg", triples, box), ("box.jpg", [0] * 51, box)]
+    content = coco_content(Skeleton.coco().joints, rows)
+    content["images"].append({"id": 99, "file_name": "nobody.jpg"})
+    for image in content["images"]:
+        write_picture(tmp_path / image["file_name"], (100, 100))
+    return write_json(tmp_path / "test.json", content), points
 
 
 @pytest.mark.parametrize(
@@ -67,32 +97,94 @@ def test_out_writes_the_report_and_its_pictures(tmp_path, run):
         assert np.asarray(Image.open(tmp_path / name)).std() > 10
 
 
-def test_a_models_stages_are_scored_in_order(tmp_path, run, monkeypatch):
+def test_a_models_stages_are_scored_in_order(tmp_path, run, model):
     labels = write_coco(tmp_path / "test.json", "pq")
-    poses = load(labels, "all")
-
-    def load_model(model, mirror, scales):
-        assert (model, mirror, scales) == ("m.keras", True, [0.9, 1.1])
-        stages = {
-            name: SimpleNamespace(keypoints=poses.keypoints + error, joints="pq", scores=None)
-            for name, error in [("stage_1", 9), ("crf", 0)]
-        }
-        return SimpleNamespace(predict_stages=lambda paths, boxes, progress: stages)
-
-    module = SimpleNamespace(PoseEstimator=SimpleNamespace(load=load_model))
-    monkeypatch.setitem(sys.modules, "keras_partcrf.estimator", module)
+    keypoints = load(labels, "all").keypoints
+    stages = {"stage_1": fake_poses(keypoints + 9, "pq"), "crf": fake_poses(keypoints, "pq")}
+    model.predict_stages = lambda paths, boxes, progress: stages
     words = labels, "--model", "m.keras", "--stages", "--mirror", "--scales", 0.9, 1.1, "--json"
     with pytest.raises(InputError, match=r"a\.jpg is missing"):
         run(*words)
     write_picture(tmp_path / "a.jpg")
-    report = run(*words)
+    report = run(*words, "--runtime", "keras")
     assert (report["mean"], report["stages"]) == (100, {"stage_1": 0, "crf": 100})
+    assert model.loaded == ("m.keras", True, [0.9, 1.1], "keras")
+
+
+def test_detect_ranks_all_for_ap_and_counts_from_the_threshold(photos, run, model, tmp_path):
+    labels, points = photos
+    scores = {"nobody.jpg": 0.9, "a.jpg": 0.8, "box.jpg": 0.7, "b.jpg": 0.03}
+
+    def detect(images, max_instances, threshold, progress):
+        ranks = np.array([scores[Path(image).name] for image in images])
+        found = fake_poses([points] * len(images), Skeleton.coco().joints, instance_scores=ranks)
+        return found[ranks >= threshold]
+
+    model.detect = detect
+    keys = "missed_subjects", "false_subjects", "empty_images", "empty_images_with_pose"
+    report = run(labels, "--detect", "--json", "--out", tmp_path / "out")
+    # Behind one false detection, both people are found at a precision of 2 in 3.
+    assert (report["mean"], report["source"]) == (66.67, "detect")
+    assert [report[key] for key in keys] == [1, 1, 1, 1]
+    report = run(labels, "--detect", "--json", "--threshold", 0.95)
+    assert (report["mean"], [report[key] for key in keys]) == (66.67, [2, 0, 1, 0])
+    assert run(labels, "--detect", "--json", "--metric", "pck")["mean"] == 50
+    (tmp_path / "nobody.jpg").unlink()
+    with pytest.raises(InputError, match=r"nobody\.jpg is missing"):
+        run(labels, "--detect")
+
+
+def test_labelled_boxes_are_given_and_ap_ranks_by_instance_score(photos, run, model):
+    labels, points = photos
+    fields = {"scores": np.array([[0.1] * 17, [0.9] * 17]), "instance_scores": np.array([0.9, 0.1])}
+    found = fake_poses([points, points + 500], Skeleton.coco().joints, **fields)
+    model.predict = lambda paths, boxes, progress: found
+    report = run(labels, "--json")
+    assert (report["mean"], report["source"], report["false_subjects"]) == (50.5, "boxes", None)
+    with pytest.raises(InputError, match="--threshold is for finding subjects"):
+        run(labels, "--threshold", 0.5)
+
+
+def test_labels_without_boxes_make_the_model_find_its_subjects(tmp_path, run, model):
+    labels = write_coco(tmp_path / "test.json", "pq")
+    write_picture(tmp_path / "a.jpg")
+    right = fake_poses(load(labels, "all").keypoints, "pq")
+    model.predict = lambda paths, boxes, progress: right
+    model.detect = lambda images, max_instances, threshold, progress: right[: max_instances or 0]
+    printed = run(labels, "--out", tmp_path)
+    assert "found the subjects itself" in printed and "Missed subjects: 1 of 1" in printed
+    assert run(labels, "--max-instances", 1, "--json")["mean"] == 100
+    printed = run(labels, "--no-detect")
+    assert "boxes around the labelled joints" in printed and "100.00" in printed
+
+
+def test_a_files_detections_all_count_unless_a_threshold_is_given(photos, run, tmp_path):
+    labels, points = photos
+    entry = {"keypoints": np.column_stack([points, [1] * 17]).ravel().tolist(), "score": 0.01}
+    path = write_json(tmp_path / "r.json", [entry | {"image_id": key} for key in (10, 99)])
+    for options, expected in ([], (1, 1)), (["--threshold", 0.5], (2, 0)):
+        report = run(labels, "--predictions", path, "--json", *options)
+        assert (report["missed_subjects"], report["false_subjects"]) == expected
 
 
 @pytest.mark.parametrize(
     "words, message",
-    [(["--mirror"], "does not go with --predictions"), (["--metric", "best"], "one of pck")],
+    [
+        (["--predictions", "r.json", "--mirror"], "does not go with --predictions"),
+        (["--predictions", "r.json", "--detect"], "does not go with --predictions"),
+        (["--predictions", "r.json", "--metric", "best"], "one of pck"),
+        (["--detect", "--stages"], "does not go with --detect"),
+        (["--detect", "--threshold", 30], "from 0 to 1"),
+    ],
 )
 def test_mistaken_options(run, words, message):
     with pytest.raises(InputError, match=message):
-        run("data", "--predictions", "r.json", *words)
+        run("data", *words)
+
+
+def test_importing_loads_no_heavy_library():
+    code = (
+        "import sys, keras_partcrf.evaluation, keras_partcrf.drawing.reports; print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"keras", "tensorflow", "matplotlib"}.isdisjoint(loaded)

@@ -90,11 +90,26 @@ def test_auc_is_the_mean_height_of_the_curve():
     assert evaluate(poses, poses.keypoints + np.array([5.25, 0])).auc == pytest.approx(47.5)
 
 
-def test_other_skeletons_get_pck_by_the_box_and_errors_in_pixels():
+@pytest.mark.parametrize("box", [[0, 0, 100, 200], [0, 0, 4000, 3000]])
+def test_other_skeletons_get_a_tolerance_from_their_joints_however_loose_the_box(box):
     poses = people(Skeleton("abcd"))
-    summary = evaluate(poses, moved(poses, a=1, b=10, c=11, d=np.nan)).to_dict()
-    assert (summary["title"], summary["mean"]) == ("Box PCK@0.05", 50)
+    poses.keypoints[0], poses.boxes[0] = [[0, 0], [100, 50], [20, 200], [9, 9]], box
+    report = evaluate(poses, moved(poses, a=1, b=10, c=11, d=np.nan))
+    summary = report.to_dict()
+    assert (summary["title"], summary["mean"], summary["tolerance_px"]) == ("Box PCK@0.05", 50, 10)
     assert (summary["mean_error_px"], summary["median_error_px"]) == (7.33, 10)
+    assert "Tolerance in pixels: median 10.0" in report.table()
+    assert evaluate(poses, poses.keypoints, metric="box").metric == "box_pck"
+
+
+def test_each_joint_has_its_error_in_pixels():
+    poses = people(Skeleton("ab"), 4)
+    report = evaluate(poses, moved(poses, a=np.array([1, 2, 900, np.nan]), b=np.nan))
+    assert report.to_dict()["joint_errors_px"] == {
+        "a": {"mean": 301, "median": 2},
+        "b": {"mean": None, "median": None},
+    }
+    assert report.table().splitlines()[-2].split() == ["a", "301.00", "2.00", "50.0"]
 
 
 def test_only_shared_joints_are_scored_and_the_report_says_so():
