@@ -104,10 +104,14 @@ def plot_worst_cases(report: Report, poses: PoseSet, count: int = 12) -> Figure:
 
 
 def _largest_errors(report: Report, poses: PoseSet, count: int) -> list[Tile]:
+    """Ranked by the mean error over the box's longer side, with no joint counting for over 1."""
     rows = np.flatnonzero(~report.missed)
+    relative = report.errors[rows] / poses.boxes[rows, 2:].max(axis=1, keepdims=True).clip(min=1)
+    badness = np.ma.masked_invalid(relative.clip(max=1)).mean(axis=1).filled(0)
     tiles = []
-    for row in rows[np.argsort(-report.row_errors[rows], kind="stable")][:count]:
-        both = poses.keypoints[row], report.predicted[row]
+    for row in rows[np.argsort(-badness, kind="stable")][:count]:
+        labels = poses.keypoints[row]
+        both = labels, np.where(np.isnan(labels), np.nan, report.predicted[row])
         errors = report.errors[row][np.isfinite(report.errors[row])]
         caption = f"mean {errors.mean():.1f} px, worst {errors.max():.1f} px" if errors.size else ""
         tiles.append(_tile(poses.paths[row], poses.boxes[row], both, poses, caption))

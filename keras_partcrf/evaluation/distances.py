@@ -22,7 +22,6 @@ def _both_parts(start: str, end: str) -> dict[str, Ends]:
     return {f"{a}-{b}": ([a], [b]) for a, b in zip(_both(start), _both(end), strict=True)}
 
 
-_HOPELESS = 2.0  # In ranking rows, no error counts for more units than this.
 _JOINT_GROUPS: dict[str, tuple[str, ...]] = {
     "Head": ("neck", "head_top"),
     "Face": ("nose", *_both("eye"), *_both("ear")),
@@ -119,8 +118,7 @@ def score(metric: str, poses: PoseSet, predicted: np.ndarray, named: np.ndarray)
         for group, names in measured.groups.items()
         if (members := [each[name] for name in names if name in each])
     }
-    table = np.ma.masked_invalid(np.minimum(list(errors.values()), _HOPELESS))
-    rows = table.count(axis=0) > 0
+    rows = ~np.isnan(list(errors.values())).all(axis=0)
     pixels = pixels[:, measured.wanted & named]
     return Report(
         metric,
@@ -140,7 +138,6 @@ def score(metric: str, poses: PoseSet, predicted: np.ndarray, named: np.ndarray)
         curves=curves | {"Total": total},
         tolerances=rule.threshold * measured.units[np.isfinite(measured.units)],
         missing=int(np.isinf(pixels[rows]).sum()),
-        row_errors=table.mean(axis=0).filled(np.nan),
     )
 
 

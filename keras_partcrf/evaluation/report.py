@@ -30,7 +30,6 @@ class Report:
         curves: [T] scores at those thresholds, for each group and for "Total".
         tolerances: In pixels, how far off a joint may be, for each subject that was scored.
         missing: How many labelled joints had no prediction. Each is a miss.
-        row_errors: [N] for ranking rows: the mean of capped errors, NaN for a row left out.
         false: The detections that stand for nobody. None if the rows were given, or if the labels
             list everyone in none of their images.
         empty_images: How many images of nobody were searched.
@@ -58,7 +57,6 @@ class Report:
     curves: dict[str, np.ndarray] = field(default_factory=dict)
     tolerances: np.ndarray = field(default_factory=lambda: np.empty(0))
     missing: int = 0
-    row_errors: np.ndarray = field(default_factory=lambda: np.empty(0))
     false: Detections | None = None
     empty_images: int = 0
     empty_images_with_pose: int = 0
@@ -72,6 +70,10 @@ class Report:
     def joint_errors(self) -> dict[str, dict[str, float]]:
         """The same for each joint."""
         return dict(zip(self.joints, map(_averages, self.errors.T), strict=True))
+
+    @property
+    def empty_images_with_pose_percent(self) -> float:
+        return 100 * self.empty_images_with_pose / (self.empty_images or np.nan)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, to two decimals, with None for NaN."""
@@ -93,6 +95,7 @@ class Report:
             "false_subjects": None if self.false is None else len(self.false.paths),
             "empty_images": self.empty_images,
             "empty_images_with_pose": self.empty_images_with_pose,
+            "empty_images_with_pose_percent": _rounded(self.empty_images_with_pose_percent),
             "joints": list(self.joints),
             "unpredicted_joints": list(self.unpredicted),
         }
@@ -121,8 +124,10 @@ class Report:
         if self.false is not None:
             lines.append(f"False subjects: {len(self.false.paths)}")
         if self.empty_images:
-            posed, empty = self.empty_images_with_pose, self.empty_images
-            lines.append(f"Images of nobody with a pose: {posed} of {empty} ({posed / empty:.1%})")
+            lines.append(
+                f"Images of nobody with a pose: {self.empty_images_with_pose} of "
+                f"{self.empty_images} ({self.empty_images_with_pose_percent:.1f}%)"
+            )
         if self.left_out:
             lines.append(f"Subjects left out, for want of labels that it needs: {self.left_out}")
         if self.missing:
@@ -160,8 +165,9 @@ def _laid_out(cells: list[tuple[str, str]], width: int = 100) -> list[str]:
 
 def _averages(values: np.ndarray) -> dict[str, float]:
     finite = values[np.isfinite(values)]
-    averages = {"mean": np.mean, "median": np.median}
-    return {name: float(of(finite)) if finite.size else np.nan for name, of in averages.items()}
+    if not finite.size:
+        return {"mean": np.nan, "median": np.nan}
+    return {"mean": float(finite.mean()), "median": float(np.median(finite))}
 
 
 def _all_rounded(values: dict[str, float]) -> dict[str, float | None]:

@@ -126,6 +126,7 @@ def test_detect_ranks_all_for_ap_and_counts_from_the_threshold(photos, run, mode
     # Behind one false detection, both people are found at a precision of 2 in 3.
     assert (report["mean"], report["source"]) == (66.67, "detect")
     assert [report[key] for key in keys] == [1, 1, 1, 1]
+    assert report["empty_images_with_pose_percent"] == 100
     report = run(labels, "--detect", "--json", "--threshold", 0.95)
     assert (report["mean"], [report[key] for key in keys]) == (66.67, [2, 0, 1, 0])
     assert run(labels, "--detect", "--json", "--metric", "pck")["mean"] == 50

@@ -18,7 +18,7 @@ def test_each_kind_of_case_is_zoomed_to_its_subject(tmp_path, whole_frame):
     Image.fromarray(pixels).save(path)
     points = corners[:, None] + np.array([[0.0, 0], [40, 40]])
     boxes = np.column_stack([corners, np.full((4, 2), 40.0)])
-    boxes[1] = [0, 0, 1000, 800] if whole_frame else boxes[1]
+    boxes[:2] = [0, 0, 1000, 800] if whole_frame else boxes[:2]
     paths = np.array([path] * 3)
     poses = PoseSet(Skeleton("ab"), paths, points[:3], boxes[:3])
     found = points[[0, 1, 3]] + np.array([[1, 0], [0, 7], [0, 0]])[:, None]
