@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from keras_partcrf.cli import options
 from keras_partcrf.errors import InputError
 from keras_partcrf.model_paths import names_a_model
 
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", metavar="DATA|MODEL", help="labels, or a model's file, folder or name")
     add("--out", type=Path, required=True, metavar="DIR", help="where the pictures go")
     add("--skeleton", metavar="FILE", help="for DATA: limbs and symmetries")
+    options.add_class(parser)
     add("--preset", default="base", help="for DATA: whose augmentation to draw (default: base)")
     add("--picture", metavar="FILE", help="for MODEL: the heatmaps' picture (default: a sample)")
 
@@ -33,13 +35,17 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _inspect_data(arguments: argparse.Namespace) -> None:
     from keras_partcrf import data
-    from keras_partcrf.data.checks import survey
 
-    poses = data.load(arguments.source, "all", arguments.skeleton)
-    report = survey(poses)
+    poses = data.load(arguments.source, "all", arguments.skeleton, arguments.class_name)
+    report = data.checks.survey(poses)
     print(report, flush=True)
     if report.faults:
         raise InputError("Mend these faults, and the samples will be drawn")
+    try:
+        training = data.load(arguments.source, "train", arguments.skeleton, arguments.class_name)
+        print(f"Subjects that train: {len(training)}", flush=True)
+    except InputError as error:
+        print(f"These labels cannot train a model: {error}", flush=True)
     _draw_samples(poses, arguments.preset, arguments.out / "samples.png")
 
 
@@ -49,7 +55,7 @@ def _draw_samples(poses: PoseSet, preset_name: str, path: Path) -> None:
     from keras_partcrf.drawing.samples import sample_panels, save_picture
     from keras_partcrf.spec import KEYPOINTS, MapSet, PoseSpec
 
-    preset = models.preset(preset_name, poses.whole_pictures)
+    preset = models.preset(preset_name)
     shown = MapSet("targets", preset.stages[-1])
     size = preset.crop_size // 4
     spec = PoseSpec(poses.skeleton, preset.crop_size, size, (shown,), models.joint_sigma(size))

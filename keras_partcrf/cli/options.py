@@ -27,3 +27,12 @@ def add_runtime(parser: argparse._ActionsContainer) -> None:
         default="auto",
         help="what runs the model (default: auto, which takes LiteRT on a CPU where it can)",
     )
+
+
+def add_class(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--class",
+        dest="class_name",
+        metavar="NAME",
+        help="the one kind of subject to read, from labels that have several",
+    )

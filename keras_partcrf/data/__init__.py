@@ -3,16 +3,27 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from keras_partcrf.data import checks
 from keras_partcrf.data.augmentation import Augmentation
 from keras_partcrf.data.loading import load
 from keras_partcrf.data.merging import merge
 from keras_partcrf.data.pose_set import PoseSet
+from keras_partcrf.data.readers.video_frames import video_and_frame
 from keras_partcrf.data.splits import hold_out
 
 if TYPE_CHECKING:
     from keras_partcrf.pipeline.batches import batches
 
-__all__ = ["Augmentation", "PoseSet", "batches", "hold_out", "load", "merge"]
+__all__ = [
+    "Augmentation",
+    "PoseSet",
+    "batches",
+    "checks",
+    "hold_out",
+    "load",
+    "merge",
+    "video_and_frame",
+]
 
 
 def __getattr__(name: str) -> Any:

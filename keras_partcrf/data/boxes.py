@@ -27,31 +27,37 @@ def extent_boxes(keypoints: np.ndarray, usual_side: float | None = None) -> np.n
     return np.concatenate([centres - sizes / 2, sizes], axis=1)
 
 
-def with_joint_boxes(poses: PoseSet) -> PoseSet:
+def with_joint_boxes(poses: PoseSet, kinds: np.ndarray) -> PoseSet:
     """Gives each subject that has joints and no box their extent, padded on each side.
 
-    A subject with few joints is taken to be at least as large as the set's usual one. Where every
-    subject is a single point, the size comes from the image.
+    A subject with few joints is taken to be at least as large as the usual one of its kind [N].
+    Where all of those are single points, the size comes from the image.
     """
-    posed = poses.labelled.any(axis=1)
+    boxes = poses.boxes.copy()
+    for kind in np.unique(kinds):
+        boxes[kinds == kind] = _joint_boxes(poses.take(kinds == kind))
+    return replace(poses, boxes=boxes)
+
+
+def _joint_boxes(poses: PoseSet) -> np.ndarray:
+    posed = poses.posed
     boxless = posed & ~poses.column("boxed") & np.isnan(poses.boxes).any(axis=1)
     if not boxless.any():
-        return poses
+        return poses.boxes
     centres, sizes, sparse = _extents(poses.keypoints)
     point = boxless & (sizes.max(axis=1) < _LEAST_EXTENT)
     if (typical := posed & ~sparse & ~point).any():
         shorter, longer = np.median(np.sort(sizes[typical]), axis=0)
         wide = sizes[:, :1] >= sizes[:, 1:]
-        sizes[sparse] = np.maximum(sizes, np.where(wide, (longer, shorter), (shorter, longer)))[
-            sparse
-        ]
+        usual = np.where(wide, (longer, shorter), (shorter, longer))
+        sizes[sparse] = np.maximum(sizes, usual)[sparse]
         sizes[point] = longer
     else:
         images, _ = picture_sizes(poses.paths[point].tolist())
         sizes[point] = np.fmax(_POINT_SHARE * images.min(axis=1, keepdims=True), _POINT_SIDE)
     sizes += 2 * geometry.JOINT_PADDING * sizes.max(axis=1, keepdims=True)
     padded = np.concatenate([centres - sizes / 2, sizes], axis=1)
-    return replace(poses, boxes=np.where(boxless[:, None], padded, poses.boxes).astype(np.float32))
+    return np.where(boxless[:, None], padded, poses.boxes)
 
 
 def with_image_boxes(poses: PoseSet) -> PoseSet:

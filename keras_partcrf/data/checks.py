@@ -29,6 +29,7 @@ class Survey:
         outside: The number of labelled joints that lie outside their pictures.
         faults: A line for each picture that cannot be used.
         doubts: A line for each thing that can be used but is probably a mistake.
+        findings: A line for each thing that was dropped or assumed in reading the labels.
     """
 
     subjects: int
@@ -40,6 +41,7 @@ class Survey:
     outside: int
     faults: list[str]
     doubts: list[str]
+    findings: list[str]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -49,26 +51,41 @@ class Survey:
         mirroring = "" if self.symmetries else " (pictures are never mirrored)"
         lines = [
             f"Subjects: {self.subjects} in {self.pictures} pictures",
-            f"Entries with no labelled joint, not used: {self.ignored}",
+            f"Crowds, subjects with no joints and pictures of nobody: {self.ignored}",
             f"Limbs: {self.limbs}",
             f"Symmetries: {self.symmetries}{mirroring}",
             f"Joints outside their pictures: {self.outside}",
             f"Labels of each of the {len(self.labelled)} joints:",
             *(f"  {name:<{width}}  {count:>7}" for name, count in self.labelled.items()),
         ]
-        for title, found in ("Faults", self.faults), ("Doubts", self.doubts):
+        lists = {"Findings": self.findings, "Doubts": self.doubts, "Faults": self.faults}
+        for title, found in lists.items():
             lines += [f"{title}: {len(found)}", *(f"  {line}" for line in found)]
         return "\n".join(lines)
 
 
 def require_pictures(poses: PoseSet) -> None:
-    """Raises an InputError that names the pictures that are missing or broken, if any are."""
+    """Raises an InputError that names the pictures that are missing or broken, if any are.
+
+    Args:
+        poses: The labels. The pictures of their `ignored` rows are read too.
+
+    Example:
+        >>> require_pictures(load("data/lsp"))  # doctest: +SKIP
+    """
     if faults := _examine_all(poses)[1]:
         raise unusable_pictures(faults)
 
 
 def survey(poses: PoseSet) -> Survey:
-    """Counts a set's labels and reads all its pictures."""
+    """Counts a set's labels and reads all its pictures.
+
+    Args:
+        poses: The labels.
+
+    Example:
+        >>> print(survey(load("data/lsp", "all")))  # doctest: +SKIP
+    """
     sizes, faults = _examine_all(poses)
     outside = ((poses.keypoints < -0.5) | (poses.keypoints > sizes[:, None] - 0.5)).any(axis=-1)
     counts = dict(zip(poses.skeleton.joints, poses.labelled.sum(axis=0).tolist(), strict=True))
@@ -85,12 +102,14 @@ def survey(poses: PoseSet) -> Survey:
         outside=int(outside.sum()),
         faults=faults,
         doubts=doubts,
+        findings=list(poses.findings),
     )
 
 
 def _examine_all(poses: PoseSet) -> tuple[np.ndarray, list[str]]:
     """Each row's picture's size [N, 2], NaN if it has a fault, and a line for each fault."""
-    paths = list(dict.fromkeys(poses.paths))
+    sets = [poses, poses.ignored] if poses.ignored else [poses]
+    paths = list(dict.fromkeys(path for rows in sets for path in rows.paths))
     if paths == [""]:
         raise InputError("These labels name no pictures, and can only score a file of predictions")
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
@@ -98,17 +117,16 @@ def _examine_all(poses: PoseSet) -> tuple[np.ndarray, list[str]]:
     with quiet_pillow(), ThreadPoolExecutor(threads) as pool:
         results = pool.map(lambda share: {path: _examine(path) for path in share}, shares)
         found = {path: result for share in results for path, result in share.items()}
-    sizes = np.full((len(poses), 2), np.nan)
     faults: dict[str, str] = {}
-    for row, path in enumerate(poses.paths):
-        result = found[path]
-        if not isinstance(result, str) and poses.sizes is not None:
-            result = _as_stated(result, poses.sizes[row])
-        if isinstance(result, str):
-            faults.setdefault(path, f"{path} {result}{_place(poses, row)}")
-        else:
-            sizes[row] = result
-    return sizes, list(faults.values())
+    for rows in sets:
+        for row, path in enumerate(rows.paths):
+            result = found[path]
+            if not isinstance(result, str) and rows.sizes is not None:
+                result = _as_stated(result, rows.sizes[row])
+            if isinstance(result, str):
+                faults.setdefault(path, f"{path} {result}{_place(rows, row)}")
+    sizes = [(np.nan, np.nan) if path in faults else found[path] for path in poses.paths]
+    return np.array(sizes, float).reshape(-1, 2), list(faults.values())
 
 
 def _examine(path: str) -> tuple[int, int] | str:

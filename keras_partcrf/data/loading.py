@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from keras_partcrf.data.boxes import with_image_boxes, with_joint_boxes
+from keras_partcrf.data.kinds import kept_apart, of_class
 from keras_partcrf.data.merging import joined, merge, rearranged, with_ignored
 from keras_partcrf.data.pose_set import PoseSet, among
 from keras_partcrf.data.readers.discovery import read_labels
-from keras_partcrf.data.readers.joint_names import find_joints, numbered_joints
-from keras_partcrf.data.readers.labels import Side
+from keras_partcrf.data.readers.findings import collecting, report_each
+from keras_partcrf.data.readers.joint_names import find_joints, is_placeholder
+from keras_partcrf.data.readers.labels import Labels, Side
+from keras_partcrf.data.repeats import without_repeats
 from keras_partcrf.data.skeleton_file import SkeletonSource, read_skeleton
 from keras_partcrf.data.splits import LEAST_IMAGES_TO_SPLIT, drawn_for_testing
 from keras_partcrf.errors import InputError
@@ -21,53 +24,96 @@ from keras_partcrf.skeleton import Skeleton
 SPLITS = ("train", "test", "all")
 Location = str | os.PathLike[str]
 
+_WHY_EMPTY = {
+    "train": "A file with `val` or `test` as a word in its name does not train",
+    "test": f"A set of under {LEAST_IMAGES_TO_SPLIT} labelled images trains on them all",
+    "all": "No joint is labelled",
+}
+
 
 def load(
     paths: Location | Iterable[Location],
     split: str = "train",
     skeleton: SkeletonSource | None = None,
+    class_name: str | None = None,
 ) -> PoseSet:
-    """Reads LSP, LSPET, MPII, FLIC, COCO keypoints, YOLO pose or DeepLabCut labels.
+    """Reads COCO keypoints, YOLO pose, DeepLabCut, SLEAP, NWB, LSP, LSPET, MPII or FLIC labels.
 
     Args:
         paths: A data set's folder or label file, or several, which are merged by joint name.
-        split: "train", "test" or "all". A set with no split of its own gets a seeded one.
+        split: "train", "test" or "all". A set with no split of its own gets a seeded one, unless
+            it has under 25 labelled images, which all train.
         skeleton: A `Skeleton`, "lsp", "mpii", "coco", or a JSON or YAML file. It supplies limbs
             and symmetries, and chooses among the labels' joints, or names them if they have none.
+        class_name: The one COCO category, YOLO class or SLEAP skeleton to read.
 
     Example:
         >>> poses = load(["data/lsp", "data/lspet"])  # doctest: +SKIP
+        >>> print(*poses.findings, sep="\\n")  # doctest: +SKIP
     """
     if split not in SPLITS:
         raise InputError(f"`split` must be one of {', '.join(SPLITS)}. Received: {split!r}")
-    sources = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    sets = [_load_one(Path(source).expanduser(), split, skeleton) for source in sources]
-    empty = [source for source, x in zip(sources, sets, strict=True) if not x.labelled.any()]
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    with collecting() as findings:
+        try:
+            poses = _load([Path(x).expanduser() for x in given], split, skeleton, class_name)
+        except InputError as error:
+            # What was passed over is often the cause.
+            raise InputError("\n  ".join([str(error), *dict.fromkeys(findings)])) from None
+    return replace(poses, findings=tuple(dict.fromkeys(findings)))
+
+
+def _load(
+    paths: list[Path], split: str, skeleton: SkeletonSource | None, class_name: str | None
+) -> PoseSet:
+    sources = [
+        [_named(x, skeleton) for x in of_class(read_labels(path), class_name, path)]
+        for path in paths
+    ]
+    if class_name is not None and not any(x.kind for found in sources for x in found):
+        raise InputError(f"These labels have no classes, so {class_name!r} cannot be chosen")
+    sets = [_one_set(found, split) for found in kept_apart(sources)]
+    empty = [path for path, poses in zip(paths, sets, strict=True) if not poses.labelled.any()]
     # Sets that only train, like LSPET, may be listed beside one that also tests.
     if empty and (split == "train" or len(empty) == len(sets)):
-        small = f"A set of under {LEAST_IMAGES_TO_SPLIT} labelled images trains on them all. "
         raise InputError(
-            f"{empty[0]} has no {split} rows. {small if split == 'test' else ''}"
-            'The split "all" takes every row'
+            f'{empty[0]} has no {split} rows. {_WHY_EMPTY[split]}. The split "all" takes every row'
         )
-    poses = merge([poses for poses in sets if len(poses)])
+    poses = merge([poses for poses in sets if poses.labelled.any()])
     if skeleton is not None:
         poses = _dress(poses, read_skeleton(skeleton, poses.skeleton))
-    posed = poses.labelled.any(axis=1)
-    return with_ignored(with_image_boxes(poses.take(posed)), poses.take(~posed))
+    posed = poses.posed
+    ignored = poses.take(~posed) if split == "test" else _at_hand(poses, posed)
+    return with_ignored(with_image_boxes(poses.take(posed)), ignored)
 
 
-def _load_one(path: Path, split: str, skeleton: SkeletonSource | None) -> PoseSet:
-    found = read_labels(path)
-    poses = joined([_named(labels.poses, skeleton, path) for labels in found])
+def _one_set(found: list[Labels], split: str) -> PoseSet:
+    """One data set's rows of a split, with and without joints."""
+    subjects = joined([x.poses for x in found if not x.background])
+    background = [rearranged(x.poses, subjects.skeleton) for x in found if x.background]
+    poses = replace(joined([subjects, *background]), metric=subjects.metric)
+    counts = [len(labels.poses) for labels in found]
     sides = np.concatenate([np.broadcast_to(x.sides, len(x.poses)) for x in found])
-    posed = poses.labelled.any(axis=1)
-    if not posed.any():
-        raise InputError(f"{path}: no joint is labelled")
-    poses = with_joint_boxes(poses)
-    poses = replace(poses, exhaustive=poses.column("exhaustive") & _lists_everyone(poses))
-    poses = poses.take(_rows_of(split, poses.paths, sides, posed))
-    return _without_repeats(poses) if len(found) > 1 else poses
+    chosen = _rows_of(split, poses.paths, sides, poses.posed)
+    for extract in dict.fromkeys(x.extract for x in found if x.extract):
+        extract(set(poses.paths[chosen]))
+    names = [(x.kind, x.poses.skeleton.joints) for x in found]
+    kinds = np.repeat(list(map(names.index, names)), counts)
+    poses = with_joint_boxes(poses, kinds)
+    if _lists_everyone(poses):
+        partial = ~poses.column("exhaustive")
+        report_each(
+            "Images that may hold unlabelled subjects do not teach what is background",
+            poses.paths[chosen & partial],
+        )
+        poses = poses.not_exhaustive_in(poses.paths[partial])
+    else:
+        poses = replace(poses, exhaustive=np.zeros(len(poses), bool))
+    if len({labels.file for labels in found}) == 1:
+        return poses.take(chosen)
+    files = np.repeat(np.array([str(x.file) for x in found], object), counts)
+    groups = kinds * len(Side) + sides
+    return without_repeats(poses.take(chosen), files[chosen], groups[chosen])
 
 
 def _lists_everyone(poses: PoseSet) -> bool:
@@ -80,7 +126,7 @@ def _lists_everyone(poses: PoseSet) -> bool:
     selective = poses.metric == "flic" or any(
         joints == set(known.joints) for known in (Skeleton.lsp(), Skeleton.mpii())
     )
-    lists_absence = poses.crowds is not None and not poses.labelled.any(axis=1).all()
+    lists_absence = poses.crowds is not None and not poses.posed.all()
     return lists_absence or not selective
 
 
@@ -95,25 +141,27 @@ def _rows_of(split: str, paths: np.ndarray, sides: np.ndarray, posed: np.ndarray
     return (unsaid | (sides == Side.TRAIN)) & ~among(paths, paths[np.any(tests, axis=0)])
 
 
-def _without_repeats(poses: PoseSet) -> PoseSet:
-    """Drops the subjects that a second file lists again, as `trainval.json` does."""
-    points = np.concatenate([poses.keypoints, poses.boxes.reshape(-1, 2, 2)], axis=1)
-    rounded = np.nan_to_num(points, nan=-1).round(1)
-    first: dict[tuple[str, bytes], int] = {}
-    for row, path in enumerate(poses.paths):
-        first.setdefault((path, rounded[row].tobytes()), row)
-    return poses.take(list(first.values()))
+def _at_hand(poses: PoseSet, posed: np.ndarray) -> PoseSet:
+    """The rows without joints. People often keep only those of a set's images that have some."""
+    ignored, needed = poses.take(~posed), set(poses.paths[posed])
+    if not any(map(os.path.exists, needed)):
+        return ignored
+    missing = [x for x in dict.fromkeys(ignored.paths) if x not in needed and not Path(x).exists()]
+    report_each("Images with no labelled joint are missing, and left out", missing)
+    return ignored.take(~among(ignored.paths, missing))
 
 
-def _named(poses: PoseSet, source: SkeletonSource | None, path: Path) -> PoseSet:
+def _named(labels: Labels, source: SkeletonSource | None) -> Labels:
     """Gives the skeleton's names, in order, to labels that only number their joints."""
-    count = len(poses.skeleton.joints)
-    if source is None or poses.skeleton.joints != numbered_joints(count):
-        return poses
-    skeleton = read_skeleton(source, poses.skeleton)
-    if len(skeleton.joints) != count:
-        raise InputError(f"{path} has {count} joints, and the skeleton has {len(skeleton.joints)}")
-    return replace(poses, skeleton=skeleton)
+    own = labels.poses.skeleton
+    if source is None or labels.background or not all(map(is_placeholder, own.joints)):
+        return labels
+    skeleton = read_skeleton(source, own)
+    if any(index is not None for index in find_joints(skeleton.joints, own.joints)):
+        return labels
+    if (count := len(own.joints)) != (given := len(skeleton.joints)):
+        raise InputError(f"{labels.file} has {count} joints, and the skeleton has {given}")
+    return replace(labels, poses=replace(labels.poses, skeleton=skeleton))
 
 
 def _dress(poses: PoseSet, skeleton: Skeleton) -> PoseSet:

@@ -14,7 +14,7 @@ OPTIONAL_COLUMNS = (
     *("head_sizes", "areas", "image_ids", "sizes", "crowds", "places", "sources"),
     *("exhaustive", "boxed"),
 )
-UNSTATED = {
+UNSTATED: dict[str, Any] = {
     "areas": np.nan,
     "sizes": (np.nan, np.nan),
     "crowds": False,
@@ -117,6 +117,11 @@ class PoseSet:
     def labelled(self) -> np.ndarray:
         """[N, J] whether each joint has a position."""
         return np.isfinite(self.keypoints).all(axis=-1)
+
+    @property
+    def posed(self) -> np.ndarray:
+        """[N] whether each row has any labelled joint."""
+        return np.asarray(self.labelled.any(axis=1))
 
 
 def among(paths: np.ndarray, others: Iterable[str]) -> np.ndarray:

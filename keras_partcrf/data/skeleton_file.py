@@ -3,9 +3,11 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from keras_partcrf.data.readers.files import read_json, read_yaml, reading
+from keras_partcrf.data.readers.files import numbers, read_json, read_yaml, reading
 from keras_partcrf.data.readers.joint_names import BUILT_IN, find_joints, infer_skeleton
+from keras_partcrf.data.readers.labels import as_key
 from keras_partcrf.errors import InputError
 from keras_partcrf.skeleton import Skeleton
 
@@ -32,8 +34,16 @@ def read_skeleton(source: SkeletonSource, labelled: Skeleton | None = None) -> S
                 raise InputError(f"`{key}` is none of the keys {', '.join(_KEYS)}")
             if not isinstance(value, list):
                 raise InputError(f"`{key}` must be a list. Received: {value!r}")
+            given[key] = [_with_names_as_text(entry) for entry in value]
         joints = given["joints"] if "joints" in given or labelled is None else labelled.joints
         return Skeleton(**_defaults(Skeleton(joints).joints, labelled).get_config() | given)
+
+
+def _with_names_as_text(entry: Any) -> Any:
+    """A joint, a pair of joints, or a limb with its width ratio."""
+    if not isinstance(entry, list):
+        return as_key(entry) if isinstance(entry, int | float) else entry
+    return [*map(as_key, entry[:2]), *numbers(entry[2:], (len(entry[2:]),), "width").tolist()]
 
 
 def _defaults(joints: Sequence[str], labelled: Skeleton | None) -> Skeleton:

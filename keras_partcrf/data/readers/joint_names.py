@@ -14,6 +14,10 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _SIDE = re.compile(r"left|(?<!\bb)(?<!\bup)right|\b[lr]\b")
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 _COMES_IN_PAIRS = re.compile(r"\b(ear|eye|paw|hand|foot|leg|arm|wing|antenna|hip|knee|side)\b")
+_PLACEHOLDER = re.compile(
+    r"(new|key|body|joint|point|pt|kpt?|node|part|bp|landmark|lm|marker|dot|object|label)*"
+    r"[a-z]?\d*"
+)
 
 
 def _words(name: str) -> str:
@@ -43,6 +47,11 @@ def numbered_joints(count: int) -> tuple[str, ...]:
     return tuple(f"joint_{index}" for index in range(count))
 
 
+def is_placeholder(name: str) -> bool:
+    """Whether a name only counts its joint, as `new-point-2`, `bodypart1`, `3` and `A` do."""
+    return bool(_PLACEHOLDER.fullmatch(_words(name).replace(" ", "")))
+
+
 def infer_skeleton(
     joints: Sequence[str],
     limbs: Iterable[Sequence[int]] = (),
@@ -59,7 +68,10 @@ def infer_skeleton(
     own_limbs = [(joints[start], joints[end]) for start, end in ends]
     known_limbs = [x for x in BUILT_IN["lsp"].limbs if {x.start, x.end} <= set(joints)]
     pairs = [(joints[left], joints[right]) for left, right in symmetries]
-    return Skeleton(joints, own_limbs or known_limbs, pairs or symmetries_by_name(joints))
+    by_name = symmetries_by_name(joints)
+    # People often declare only some of the pairs, and the others would be mirrored unswapped.
+    declared_in_part = set(map(frozenset, pairs)) < set(map(frozenset, by_name))
+    return Skeleton(joints, own_limbs or known_limbs, by_name if declared_in_part else pairs)
 
 
 def symmetries_by_name(joints: Sequence[str]) -> list[tuple[str, str]]:

@@ -4,7 +4,8 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -26,49 +27,75 @@ def split_name(written: str) -> tuple[str, str]:
     return folder, name
 
 
-def locate(label_file: Path, names: Sequence[str]) -> list[str]:
-    """The paths of the pictures that a label file names; where they should be, if missing."""
+class Finder:
+    """Finds paths in any letter case, and lists each folder once."""
+
+    def __init__(self) -> None:
+        self._listings: dict[Path, dict[str, str]] = {}
+
+    def find(self, path: Path) -> Path | None:
+        """The absolute `path` as it is spelt on disk, or None if nothing is there."""
+        if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long.)
+            return path
+        if path.parent == path or (folder := self.find(path.parent)) is None:
+            return None
+        name = self.listing(folder).get(fold(path.name))
+        return folder / name if name else None
+
+    def listing(self, folder: Path) -> dict[str, str]:
+        """The names in a folder, each under itself and under its folded form."""
+        if folder not in self._listings:
+            _, folders, files = next(os.walk(folder), ("", [], []))
+            names = folders + files
+            self._listings[folder] = {fold(x): x for x in names} | {x: x for x in names}
+        return self._listings[folder]
+
+
+def locate(
+    label_file: Path, names: Sequence[str], roots: Iterable[Path] = (), resolve: bool = True
+) -> list[str]:
+    """The paths of the pictures that a label file names; where they should be, if missing.
+
+    `roots` are further folders to look in. `resolve` follows the links in the folders found.
+    """
     by_folder: dict[str, dict[str, str]] = defaultdict(dict)
     for written in dict.fromkeys(names):
         folder, name = split_name(written)
         by_folder[folder][written] = name
-    roots = _roots(label_file.absolute())
+    finder = Finder()
+    roots = list(dict.fromkeys(filter(None, map(finder.find, [*_roots(label_file), *roots]))))
     paths = {}
     for folder, files in by_folder.items():
         parts = [part for part in folder.split("/") if part]
         # Folders written on another machine match by their last parts. The very last may differ
         # only if it is the only one, or frames of different videos would be taken for each other.
         tails = [parts[start:] for start in range(len(parts) + (len(by_folder) == 1 or not parts))]
-        candidates = [root.joinpath(*tail) for tail in tails for root in roots]
-        if Path(folder).is_absolute():
-            candidates.insert(0, Path(folder))
-        home, listing = _first_holding(candidates, files.values())
+        candidates = chain(
+            [Path(folder)] * Path(folder).is_absolute(),
+            (root.joinpath(*tail) for tail in tails for root in roots),
+        )
+        wanted = set(map(fold, files.values()))
+        found = filter(None, map(finder.find, candidates))
+        home = next((x for x in found if not finder.listing(x).keys().isdisjoint(wanted)), None)
+        listing = finder.listing(home) if home else {}
         home = home or label_file.absolute().parent / folder
-        prefix, exact = f"{home.resolve()}{os.sep}", set(listing)
-        folded = {fold(name): name for name in listing}
+        prefix = f"{os.path.realpath(home) if resolve else os.path.normpath(home)}{os.sep}"
         for written, name in files.items():
-            paths[written] = prefix + (name if name in exact else folded.get(fold(name), name))
+            paths[written] = prefix + (listing.get(name) or listing.get(fold(name), name))
     return [paths[written] for written in names]
 
 
-def _roots(label_file: Path) -> list[Path]:
+def _roots(label_file: Path) -> Iterator[Path]:
     """The folders that pictures' names may start from, the likeliest first."""
-    folder = label_file.parent.resolve()
-    subsets = dict.fromkeys([label_file.stem, re.split(r"[_.-]", label_file.stem)[-1]])
+    stem = label_file.stem
+    subsets = [stem, stem.removeprefix("person_keypoints_"), re.split(r"[_.-]", stem)[-1]]
     inside = [form.format(x) for x in subsets for form in ("images/{}", "{}/images", "{}")]
-    roots = [base / x for base in (folder, folder.parent) for x in (*inside, "images", "")]
-    if folder.parent.name == "labeled-data":
-        roots.append(folder.parent.parent)
-    return [root for root in roots if root.is_dir()]
-
-
-def _first_holding(folders: list[Path], names: Iterable[str]) -> tuple[Path | None, list[str]]:
-    wanted = set(map(fold, names))
-    for folder in folders:
-        _, _, listing = next(os.walk(folder), ("", [], []))
-        if not wanted.isdisjoint(map(fold, listing)):
-            return folder, listing
-    return None, []
+    # Pictures may lie beside a link to the labels, or beside what it leads to.
+    beside = Path(os.path.normpath(label_file.absolute().parent))
+    for folder in beside, label_file.parent.resolve(), label_file.resolve().parent:
+        yield from (base / x for base in (folder, folder.parent) for x in (*inside, "images", ""))
+        if folder.parent.name == "labeled-data":
+            yield folder.parent.parent
 
 
 def picture_sizes(paths: Sequence[str]) -> tuple[np.ndarray, dict[str, str]]:

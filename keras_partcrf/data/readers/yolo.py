@@ -1,138 +1,139 @@
-"""Ultralytics' YOLO pose: a YAML file, `images/`, and a text file in `labels/` for each picture."""
+"""Ultralytics' YOLO pose: a YAML file, `images/`, and a text file in `labels/` for each image."""
 
-import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.files import numbers, read_text, reading
+from keras_partcrf.data.readers.findings import report, report_each
 from keras_partcrf.data.readers.joint_names import infer_skeleton, numbered_joints
-from keras_partcrf.data.readers.labels import Labels, Side, pose_set, where_flagged
-from keras_partcrf.data.readers.picture_files import fold, picture_sizes, unusable_pictures
+from keras_partcrf.data.readers.labels import Labels, pose_set, where_flagged, where_visible
+from keras_partcrf.data.readers.picture_files import picture_sizes, unusable_pictures
+from keras_partcrf.data.readers.yolo_files import images_of
 from keras_partcrf.errors import InputError
 from keras_partcrf.skeleton import Skeleton
 
-_SIDES = {"train": Side.TRAIN, "val": Side.VALIDATION, "test": Side.TEST}
-_PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".heic"}
-_LARGEST_FRACTION = 3  # Joints may lie outside the picture, but beyond this they are pixels.
+_BOX_VALUES = 5  # The class, the box's centre and its size.
+_LARGEST_FRACTION = 3  # Joints may lie outside the image, but beyond this they are pixels.
+_MOST_JOINTS = 10_000
+
+
+class _Line(NamedTuple):
+    image: str
+    place: str
+    values: np.ndarray
 
 
 def read(path: Path, config: dict[str, Any]) -> list[Labels]:
-    shape = config["kpt_shape"]
-    if not (isinstance(shape, list) and len(shape) == 2 and shape[0] > 0 and shape[1] in (2, 3)):
-        raise InputError(f"`kpt_shape` should be [joints, 2 or 3], and is {shape}")
-    sides: dict[Path, Side] = {}
-    listed: dict[str, set[Path]] = {}
-    for key, side in _SIDES.items():
-        entries = config.get(key) or []
-        listed[key] = set()
-        for entry in entries if isinstance(entries, list) else [entries]:
-            source = _resolve(path, str(config.get("path") or ""), str(entry))
-            if source is None and key != "test":  # Exporters name a test folder, made or not.
-                raise InputError(f"`{key}` names {entry}, which was not found")
-            listed[key].update(_pictures(source) if source else [])
-        sides |= dict.fromkeys(sorted(listed[key]), side)
-    if not listed["test"] and listed["val"] in (set(), listed["train"]):
-        sides = dict.fromkeys(sides, Side.UNSAID)
-
-    by_class: dict[int, list[tuple[Path, str, np.ndarray]]] = {}
-    for picture in sides:
-        for place, values in _lines(_label_file(picture), 5 + shape[0] * shape[1]):
-            by_class.setdefault(int(values[0]), []).append((picture, place, values))
+    """Labels for each class. Those of the first also hold the images of nobody."""
+    count, depth = map(int, numbers(config["kpt_shape"], (2,), "kpt_shape"))
+    if not (0 < count <= _MOST_JOINTS and depth in (2, 3)):
+        raise InputError(f"`kpt_shape` should be [joints, 2 or 3], and is [{count}, {depth}]")
+    width = _BOX_VALUES + count * depth
+    images = images_of(path, config)
+    by_class: dict[int, list[_Line]] = {}
+    empty, repeated = [], []
+    for image, (file, _) in images.items():
+        lines = _lines(image, file, width) if file else []
+        distinct = {line.values.tobytes(): line for line in lines}
+        for line in distinct.values():
+            by_class.setdefault(int(line.values[0]), []).append(line)
+        repeated += [file] * (len(distinct) < len(lines))
+        empty += [] if lines else [_Line(image, path.name, np.full(width, np.nan))]
+    report_each("Repeated lines are read once", repeated)
     if not by_class:
         raise InputError("no labels found. Those of images/NAME.jpg belong in labels/NAME.txt")
-    occupied = {picture for rows in by_class.values() for picture, _, _ in rows}
-    nobody = np.full(5 + shape[0] * shape[1], np.nan)
-    by_class[min(by_class)] += [(x, path.name, nobody) for x in sides if x not in occupied]
-    return [
-        Labels(_subjects(_skeleton(config, kind), rows), np.array([sides[x] for x, _, _ in rows]))
-        for kind, rows in sorted(by_class.items())
-    ]
+    by_class[min(by_class)] += empty
+    labels = []
+    for index, lines in sorted(by_class.items()):
+        kind = str(_of_class(config.get("names"), index) or index).strip()
+        table = np.array([line.values[_BOX_VALUES:] for line in lines]).reshape(-1, count, depth)
+        points = _points(path, table)
+        used = np.flatnonzero(np.isfinite(points).all(axis=-1).any(axis=0)).max(initial=0) + 1
+        skeleton = _skeleton(path, config, index, kind, count, used if len(by_class) > 1 else count)
+        if used > len(skeleton.joints):
+            raise InputError(f"`kpt_names` has {len(skeleton.joints)} names for {used} joints")
+        poses = _subjects(skeleton, lines, points[:, : len(skeleton.joints)])
+        labels.append(Labels(poses, np.array([images[line.image].side for line in lines]), kind))
+    return labels
 
 
-def _resolve(path: Path, root: str, entry: str) -> Path | None:
-    """`path` is often another machine's, and some exporters start entries with a stray `../`."""
-    root, entry = root.replace("\\", "/"), entry.replace("\\", "/")
-    folder = path.absolute().parent
-    candidates = [folder / root / entry, folder / entry.removeprefix("../"), folder / entry]
-    return next((candidate.resolve() for candidate in candidates if candidate.exists()), None)
-
-
-def _pictures(source: Path) -> list[Path]:
-    """The pictures under a folder, or those that a text file lists."""
-    if source.is_file():
-        lines = filter(None, map(str.strip, read_text(source).splitlines()))
-        pictures = [source.parent / line.replace("\\", "/") for line in lines]
-        if missing := [f"{x} is missing ({source.name})" for x in pictures if not x.is_file()]:
-            raise unusable_pictures(missing)
-        return pictures
-    pictures = [x for x in source.rglob("[!.]*") if fold(x.suffix) in _PICTURE_SUFFIXES]
-    expected = set(map(_label_file, pictures))
-    written = set(_label_file(source / "any").parent.rglob("[!.]*.txt"))
-    if orphans := sorted(x for x in written - expected if x.name != "classes.txt"):
-        raise unusable_pictures([f"the picture of {x} is missing" for x in orphans])
-    return pictures
-
-
-def _label_file(picture: Path) -> Path:
-    twin = f"{os.sep}labels{os.sep}".join(str(picture).rsplit(f"{os.sep}images{os.sep}", 1))
-    return Path(twin).with_suffix(".txt")
-
-
-def _lines(path: Path, width: int) -> list[tuple[str, np.ndarray]]:
-    """Each subject's place and numbers. A picture of nobody needs no file."""
-    rows = []
-    for number, line in enumerate(read_text(path).splitlines() if path.is_file() else [], 1):
+def _lines(image: str, path: Path, width: int) -> list[_Line]:
+    lines = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if not (cells := line.partition("#")[0].split()):
             continue
         with reading(f"{path}, line {number}"):
-            if len(cells) != width:
+            if len(cells) not in (_BOX_VALUES, width):
                 raise InputError(
                     f"{len(cells)} values between spaces, where `kpt_shape` calls for {width}"
                 )
+            cells += ["nan"] * (width - len(cells))
             values = numbers([cell.replace(",", ".") for cell in cells], (width,), "the line")
             if not (np.isfinite(values[:5]).all() and values[3:5].min() > 0):
                 raise InputError("a line starts with a class and a box with a size above 0")
-            rows.append((f"{path.name}, line {number}", values))
-    return rows
+            lines.append(_Line(image, f"{path.name}, line {number}", values))
+    return lines
 
 
-def _subjects(skeleton: Skeleton, rows: list[tuple[Path, str, np.ndarray]]) -> PoseSet:
-    paths = [str(picture) for picture, _, _ in rows]
-    places = [place for _, place, _ in rows]
-    values = np.array([row for _, _, row in rows])
+def _points(path: Path, joints: np.ndarray) -> np.ndarray:
+    if joints.shape[-1] == 3:
+        return where_visible(joints, path)
+    # Without flags, negative or zero positions stand for unlabelled joints.
+    return where_flagged(joints, (joints.min(axis=-1) >= 0) & (joints.max(axis=-1) > 0))
+
+
+def _subjects(skeleton: Skeleton, lines: list[_Line], points: np.ndarray) -> PoseSet:
+    paths, places = [line.image for line in lines], [line.place for line in lines]
+    boxes = np.array([line.values[1:_BOX_VALUES] for line in lines])
     sizes, faults = picture_sizes(paths)
     if faults:
         raise unusable_pictures([f"{path} {cause}" for path, cause in faults.items()])
-    joints = values[:, 5:].reshape(len(rows), len(skeleton.joints), -1)
-    points = joints[..., :2]
-    # Without flags, negative or zero positions stand for unlabelled joints.
-    placed = (points.min(axis=-1) >= 0) & (points.max(axis=-1) > 0)
-    points = where_flagged(points, joints[..., 2] if joints.shape[-1] == 3 else placed)
-    fractions = np.concatenate([values[:, 1:5], points.reshape(len(rows), -1)], axis=1)
+    fractions = np.concatenate([boxes, points.reshape(len(lines), -1)], axis=1)
     if (in_pixels := (np.abs(fractions) > _LARGEST_FRACTION).any(axis=1)).any():
         raise InputError(f"{places[in_pixels.argmax()]}: not fractions of the picture's size")
-    centres, extents = values[:, 1:3] * sizes, values[:, 3:5] * sizes
+    centres, extents = boxes[:, :2] * sizes, boxes[:, 2:] * sizes
     boxes = np.concatenate([centres - extents / 2, extents], axis=1)
     return pose_set(skeleton, paths, points * sizes[:, None], boxes, places=places)
 
 
-def _skeleton(config: dict[str, Any], kind: int) -> Skeleton:
-    count = config["kpt_shape"][0]
-    mirror = config.get("flip_idx") or list(range(count))
-    if sorted(mirror) != list(range(count)) or any(mirror[x] != at for at, x in enumerate(mirror)):
-        raise InputError(f"`flip_idx` should swap pairs among {count} joints, and is {mirror}")
-    classes = config.get("names") or {}
-    class_name = (classes if isinstance(classes, dict) else dict(enumerate(classes))).get(kind)
+def _of_class(values: Any, index: int, name: str | None = None) -> Any:
+    """A class's entry in a list, or in a mapping from indices or names."""
+    if isinstance(values, list):
+        return values[index] if 0 <= index < len(values) else None
+    if isinstance(values, dict):
+        return values.get(str(index)) or values.get(name)
+    return values if index == 0 else None
+
+
+def _skeleton(
+    path: Path, config: dict[str, Any], index: int, kind: str, count: int, used: int
+) -> Skeleton:
+    """A class may have fewer joints than `count`: it labels the first `used`, and pads the rest."""
+    mirror = _mirror_order(path, config.get("flip_idx"), count)
     names = config.get("kpt_names")
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+        names = _of_class(names, index, kind)
+    if not names and mirror == Skeleton.coco().mirror_order():
+        return Skeleton.coco()
     if isinstance(names, dict):
-        names = names.get(kind) or names.get(class_name)
-    coco = Skeleton.coco()
-    if not names and mirror == coco.mirror_order():
-        return coco
-    if names and len(names) != count:
-        raise InputError(f"`kpt_names` has {len(names)} names, and `kpt_shape` has {count} joints")
-    pairs = [(at, twin) for at, twin in enumerate(mirror) if at < twin]
-    return infer_skeleton(list(map(str, names or numbered_joints(count))), symmetries=pairs)
+        names = [names[key] for key in sorted(names, key=int)]
+    if names and (not isinstance(names, list) or len(names) > count):
+        raise InputError(f"`kpt_names` should list the {count} joints that `kpt_shape` counts")
+    joints = [str(x).strip() for x in names or numbered_joints(max(mirror[:used]) + 1)]
+    pairs = [(at, twin) for at, twin in enumerate(mirror) if at < twin < len(joints)]
+    return infer_skeleton(joints, symmetries=pairs)
+
+
+def _mirror_order(path: Path, written: Any, count: int) -> list[int]:
+    unmoved = list(range(count))
+    if not written:
+        return unmoved
+    if sorted(map(str, written)) == sorted(map(str, unmoved)):
+        mirror = list(map(int, written))
+        if [mirror[twin] for twin in mirror] == unmoved:
+            return mirror
+    report(f"{path}: `flip_idx` is not used, since it does not swap pairs among {count} joints")
+    return unmoved
