@@ -1,23 +1,51 @@
-"""Poses drawn on pictures, and pictures laid out on a sheet."""
+"""Poses drawn on images, and images laid out on a sheet."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import cv2
 import numpy as np
 
+from keras_partcrf.drawing.figures import paint_figure
 from keras_partcrf.errors import InputError
+from keras_partcrf.io.images import as_pixels
+from keras_partcrf.poses import Poses
 from keras_partcrf.skeleton import Skeleton
 
-Colour = tuple[int, int, int]
-
-# Orange and blue stay apart for colour-blind eyes.
-LEFT: Colour = (255, 150, 20)
-RIGHT: Colour = (40, 170, 255)
-CENTRE: Colour = (245, 245, 130)
-_OUTLINE: Colour = (20, 20, 20)
 _BACKGROUND = 32
-_FRACTION_BITS = 4  # OpenCV takes sub-pixel positions as fixed-point integers.
-_FARTHEST = 1e6  # Beyond this, those integers overflow.
+
+
+def draw_poses(image: Any, poses: Poses, joint_threshold: float = 0.3) -> np.ndarray:
+    """Draws poses on a copy of an image, and returns it as [H, W, 3] uint8 RGB.
+
+    Each subject's left is orange and its right blue. With track ids, each identity has a colour
+    and a number instead, and white joints on its left. Rows that were not `found` are left out.
+
+    Args:
+        image: A path, a Pillow image or an array, as the estimator takes them.
+        poses: The poses of this one image.
+        joint_threshold: The least score at which a joint and its limbs are drawn.
+
+    Example:
+        >>> drawn = draw_poses("photo.jpg", estimator.detect("photo.jpg"))
+        >>> PIL.Image.fromarray(drawn).save("drawn.jpg")
+    """
+    if len(images := np.unique(poses.image_index)) > 1:
+        raise InputError(
+            f"`poses` are of {len(images)} images. Choose one's: poses[poses.image_index == 0]"
+        )
+    canvas = np.array(as_pixels(image, "`image`"), order="C")
+    paint_poses(canvas, poses, joint_threshold)
+    return canvas
+
+
+def paint_poses(canvas: np.ndarray, poses: Poses, joint_threshold: float) -> None:
+    """`draw_poses` in place, on a contiguous RGB array."""
+    # Large subjects are mostly the near ones, so they go on top.
+    for row in np.argsort(poses.boxes[:, 2:].max(axis=1), kind="stable"):
+        if poses.found[row]:
+            track_id = None if poses.track_ids is None else int(poses.track_ids[row])
+            shown = poses.scores[row] >= joint_threshold
+            paint_figure(canvas, poses.keypoints[row], shown, poses.skeleton, track_id)
 
 
 def draw_pose(
@@ -37,27 +65,8 @@ def draw_pose(
             f"`keypoints` must have shape ({len(skeleton.joints)}, 2). Received: {points.shape}"
         )
     canvas = np.array(rgb, np.uint8, order="C")
-    shown = (np.abs(points) < _FARTHEST).all(axis=1)
-    if scores is not None:
-        shown &= np.asarray(scores) >= threshold
-    if not shown.any():
-        return canvas
-    extent = min(np.ptp(points[shown], axis=0).max(), max(canvas.shape[:2]))
-    thickness = max(1, round(extent / 70))
-    unit = 2**_FRACTION_BITS
-    fixed = {int(at): np.round(points[at] * unit).astype(int).tolist() for at in np.where(shown)[0]}
-    colours = _joint_colours(skeleton)
-    for start, end in skeleton.limb_ends:
-        if start in fixed and end in fixed:
-            sides = {colours[start], colours[end]} - {CENTRE}
-            colour = sides.pop() if len(sides) == 1 else CENTRE
-            cv2.line(
-                canvas, fixed[start], fixed[end], colour, thickness, cv2.LINE_AA, _FRACTION_BITS
-            )
-    for joint, centre in fixed.items():
-        for radius, colour in (thickness + 1.5, _OUTLINE), (thickness + 0.75, colours[joint]):
-            size = round(radius * unit)
-            cv2.circle(canvas, centre, size, colour, cv2.FILLED, cv2.LINE_AA, _FRACTION_BITS)
+    shown = np.ones(len(points), bool) if scores is None else np.asarray(scores) >= threshold
+    paint_figure(canvas, points, shown, skeleton)
     return canvas
 
 
@@ -75,11 +84,3 @@ def sheet(pictures: Sequence[np.ndarray], columns: int, gap: int = 2) -> np.ndar
         top, left = (cell + gap) * divmod(index, columns) + (cell - picture.shape[:2]) // 2
         page[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
     return page
-
-
-def _joint_colours(skeleton: Skeleton) -> list[Colour]:
-    colours: dict[str, Colour] = {}
-    for pair in skeleton.symmetries:
-        left, right = sorted(pair, key=lambda name: "right" in name.lower())
-        colours |= {left: LEFT, right: RIGHT}
-    return [colours.get(name, CENTRE) for name in skeleton.joints]

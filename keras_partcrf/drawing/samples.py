@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from keras_partcrf.drawing.poses import draw_pose
 from keras_partcrf.io.files import written_whole
@@ -29,6 +30,6 @@ def sample_panels(
 
 
 def save_picture(rgb: np.ndarray, path: Path) -> None:
-    _, encoded = cv2.imencode(path.suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
     with written_whole(path) as draft:
-        draft.write_bytes(encoded.tobytes())
+        # Colour at full resolution keeps thin lines crisp in a JPEG.
+        Image.fromarray(rgb).save(draft, quality=92, subsampling=0)

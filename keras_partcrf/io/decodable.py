@@ -20,7 +20,10 @@ def decodable_paths(paths: Iterable[StrPath]) -> list[str]:
     """Each path itself if TensorFlow decodes it rightly, or else an upright PNG in the cache."""
     names = list(map(os.fspath, paths))
     with quiet_pillow():
-        chosen = {x: x if _is_decodable(x) else _converted(Path(x)) for x in dict.fromkeys(names)}
+        chosen = {
+            name: name if _is_decodable(name) else str(png_copy(name, cache_folder() / "images"))
+            for name in dict.fromkeys(names)
+        }
     return [chosen[name] for name in names]
 
 
@@ -58,11 +61,12 @@ def _is_plain_bmp(path: str) -> bool:
         return layout in _PLAIN_BMP and whole_bytes and nothing_after and offset >= 54
 
 
-def _converted(path: Path) -> str:
-    with open_image(path), path.open("rb") as file:
+def png_copy(path: StrPath, folder: Path, ending: str = ".png") -> Path:
+    """An image's upright pixels as a PNG in `folder`, named after its content and made once."""
+    with open_image(path), Path(path).open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    copy = cache_folder() / "images" / f"{digest[:32]}.png"
+    copy = folder / f"{digest[:32]}{ending}"
     if not copy.exists():
         with written_whole(copy) as draft:
             Image.fromarray(read_image(path)).save(draft, compress_level=1)
-    return str(copy)
+    return copy

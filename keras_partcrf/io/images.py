@@ -87,6 +87,13 @@ def image_size(path: StrPath) -> tuple[int, int]:
         return _upright_size(image)
 
 
+def is_stored_upright(path: StrPath) -> bool:
+    """Whether a program that ignores orientation tags shows the image as `read_image` does."""
+    with open_image(path) as image:
+        tiff_tags = getattr(image, "tag_v2", {})
+        return _orientation(image) == tiff_tags.get(_ORIENTATION_TAG, 1) == 1
+
+
 def verified_size(path: StrPath) -> tuple[int, int]:
     """`image_size`, which also reads the file to its end and raises if `read_image` would."""
     with open_image(path, decoding=True) as image:

@@ -49,6 +49,7 @@ def video_writer(
             container.mux(packet)
 
     with (
+        _as_os_error(),
         written_whole(path) as draft,
         av.open(draft.absolute(), "w", "mp4", {"movflags": "faststart"}) as container,
     ):
@@ -59,3 +60,14 @@ def video_writer(
         codec.pix_fmt, codec.time_base, codec.thread_type = "yuv420p", time_base, "FRAME"
         yield write
         encode(None)
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """An encoder that refuses a frame fails like a disk that does."""
+    import av
+
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise OSError(error.errno, error.strerror) from None

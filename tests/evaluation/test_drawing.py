@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from keras_partcrf import Skeleton
-from keras_partcrf.drawing.poses import LEFT, RIGHT, draw_pose, sheet
+from keras_partcrf.drawing.figures import LEFT, RIGHT
+from keras_partcrf.drawing.poses import draw_pose, sheet
 
 EARS = Skeleton(
     ["nose", "left", "right"], [("nose", "left"), ("nose", "right")], [("right", "left")]

@@ -37,9 +37,8 @@ def read(path):
     ],
 )
 def test_each_container_gives_every_frame_its_number_and_time(tmp_path, name, codec):
-    video = Video(
-        write_clip(tmp_path / name, numbered(12), codec, 30, options={"qmin": "2", "qmax": "10"})
-    )
+    options = {"qmax": "10"} if codec == "mpeg4" else None
+    video = Video(write_clip(tmp_path / name, numbered(12), codec, 30, options=options))
     frames = list(video)
     assert [x.number for x in frames] == [shown_number(x.pixels) for x in frames] == [*range(12)]
     assert [x.time for x in frames] == pytest.approx(np.arange(12) / 30, abs=1e-3)

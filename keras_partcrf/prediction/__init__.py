@@ -1,1 +1,0 @@
-"""Files and folders in, overlays and a file of keypoints out: the work of `partcrf predict`."""
