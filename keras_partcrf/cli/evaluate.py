@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from keras_partcrf.cli.options import add_model, add_runtime, add_views
+from keras_partcrf.cli.options import add_class, add_model, add_runtime, add_views
 from keras_partcrf.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-instances", type=int, metavar="N", help="the most subjects to find in an image")
     add("--split", default="test", choices=("train", "test", "all"), help="default: test")
     add("--skeleton", metavar="FILE", help="a skeleton file, or lsp, mpii or coco")
+    add_class(parser)
     add("--metric", help="pck, pckh, flic, box_pck, pcp or ap (default: the set's official one)")
     add("--json", action="store_true", help="print the report as JSON")
     add("--out", metavar="DIR", type=Path, help="write the report, curves and worst cases here")
@@ -116,7 +117,10 @@ def _flag(option: str) -> str:
 def _load(path: Path, arguments: argparse.Namespace) -> PoseSet:
     from keras_partcrf.data.loading import load
 
-    return load(path, arguments.split, arguments.skeleton)
+    poses = load(path, arguments.split, arguments.skeleton, arguments.class_name)
+    for finding in poses.findings:
+        print(finding, file=sys.stderr)
+    return poses
 
 
 def _source(arguments: argparse.Namespace, poses: PoseSet) -> str:

@@ -168,6 +168,18 @@ def test_a_files_detections_all_count_unless_a_threshold_is_given(photos, run, t
         assert (report["missed_subjects"], report["false_subjects"]) == expected
 
 
+def test_another_class_is_false_where_one_is_chosen(tmp_path, partcrf):
+    rows = [("a.jpg", [1, 1, 2, 50, 50, 2], {}), ("b.jpg", [2, 2, 2, 7, 7, 2], {"category_id": 2})]
+    content = coco_content(["1", "2"], rows, name="spoon")
+    content["categories"].append({"id": 2, "name": "tongs", "keypoints": ["1", "2"]})
+    entries = [{"file_name": name, "keypoints": points * 2} for name, points, _ in rows]
+    words = "evaluate", write_json(tmp_path / "test.json", content), "--json", "--predictions"
+    assert "--class" in partcrf(*words, write_json(tmp_path / "both.json", entries)).err
+    entries = [{"file_name": name, "keypoints": points} for name, points, _ in rows]
+    printed = partcrf(*words, write_json(tmp_path / "r.json", entries), "--class", "spoon").out
+    assert [json.loads(printed)[key] for key in ("mean", "people", "false_subjects")] == [100, 1, 1]
+
+
 @pytest.mark.parametrize(
     "words, message",
     [
