@@ -18,7 +18,7 @@ _PLAIN_BMP = {"L", "BGR", "BGRX", "BGRA"}
 
 def decodable_paths(paths: Iterable[StrPath]) -> list[str]:
     """Each path itself if TensorFlow decodes it rightly, or else an upright PNG in the cache."""
-    names = list(map(os.fspath, paths))
+    names = [os.fspath(path) for path in paths]
     with quiet_pillow():
         chosen = {
             name: name if _is_decodable(name) else str(png_copy(name, cache_folder() / "images"))

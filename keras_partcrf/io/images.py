@@ -190,8 +190,9 @@ def _upright_samples(image: Image.Image) -> np.ndarray:
     image.load()
     if (orientation := _orientation(image)) > 1:
         image = image.transpose(_UPRIGHTING[orientation])
-    if image.mode == "I" and 0 <= np.min(image) <= np.max(image) < 2**16:
-        return np.array(image).astype(np.uint16)
+    if image.mode == "I":  # 32 bits, which is how Pillow holds signed 16-bit files.
+        samples = np.array(image)
+        return samples.astype(np.uint16) if 0 <= samples.min() <= samples.max() < 2**16 else samples
     if image.mode in ("P", "PA"):
         image = image.convert("RGBA")  # Straight to RGB, a palette with transparency warns.
     plain = image.mode.startswith(("I", "F")) or image.mode == "RGB"

@@ -93,7 +93,7 @@ class Video:
             for picture in _decoded(stream, timeline):
                 rgb = converter.reformat(picture, *self._unturned_size, "rgb24", threads=1)
                 # The decoder may still need a picture that was RGB from the start.
-                pixels = np.array(rgb.to_ndarray(), order="C", copy=rgb is picture or None)
+                pixels: Any = np.array(rgb.to_ndarray(), order="C", copy=rgb is picture or None)
                 pixels = cv2.transpose(pixels) if self._transposed else pixels
                 pixels = pixels if self._flip is None else cv2.flip(pixels, self._flip)
                 yield Frame(pixels, *timeline.place(picture))
@@ -120,6 +120,9 @@ class Video:
                 if not stream or not stream.codec_context or container.format.name in _TEXT_FORMATS:
                     raise self._unreadable()
                 stream.codec_context.options = {"max_pixels": str(MOST_PIXELS)}
+                if stream.codec_context.name == "h264":
+                    # With threads it stops concealing and flagging damage, and is rarely quicker.
+                    stream.codec_context.thread_count = 1
                 yield stream
         except av.FFmpegError:
             raise self._unreadable() from None

@@ -40,12 +40,13 @@ def write_clip(
     return path
 
 
-def damage(path, numbers):
-    """Overwrites the stored bytes of these frames."""
+def damage(path, numbers, kept=0):
+    """Overwrites the stored bytes of these frames, after the share that is `kept`."""
     with av.open(path) as container:
         places = sorted((x.pts, x.pos, x.size) for x in container.demux(video=0) if x.size)
     with path.open("rb+") as file:
         for number in numbers:
-            file.seek(places[number][1])
-            file.write(b"\xff" * places[number][2])
+            _, start, size = places[number]
+            file.seek(start + int(kept * size))
+            file.write(b"\xff" * (size - int(kept * size)))
     return path

@@ -87,6 +87,13 @@ def test_damage_among_reordered_frames_shifts_no_number(tmp_path, bad):
     assert [x.number for x in frames] == [round(x.time * 10) for x in frames]
 
 
+def test_a_frame_that_decodes_in_part_is_given_and_reported(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (5, 96, 128, 3), np.uint8)
+    path = write_clip(tmp_path / "a.mov", noise, "mpeg4")
+    frames, (fault,) = read(damage(path, [3], kept=0.5))
+    assert len(frames) == 5 and fault.endswith("1 damaged frame: 3")
+
+
 def test_a_clip_trimmed_without_encoding_is_whole(tmp_path):
     def start_earlier(packets):
         for packet in packets:

@@ -66,6 +66,7 @@ def _video(section: Section, path: Path) -> Any:
     name = str(path.parent.resolve() / path.name)
     width, height = (round(x / by) for x, by in zip(section.size, section.stretch, strict=True))
     described = {"filename": name, "shape": [section.frame_count, height, width, 3]}
+    backend: dict[str, Any]
     if section.source.is_video:
         backend = {"type": "MediaVideo", "fps": section.fps, "bgr": True}
         backend |= {"dataset": "", "input_format": ""}
