@@ -12,6 +12,9 @@ from keras_partcrf.skeleton import Skeleton
 THRESHOLD = 0.3
 """The least instance score at which a subject counts, by default."""
 
+MOST_SUBJECTS = 100
+"""A finder gives no more boxes for an image."""
+
 
 @dataclass(frozen=True, eq=False)
 class Poses:

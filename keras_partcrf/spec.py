@@ -13,6 +13,7 @@ KEYPOINTS = "keypoints"
 """The name of a model's last output, and of the layer that holds its `PoseSpec`."""
 
 CRF = "crf"
+FINDER = "finder"
 
 SILHOUETTE = "S"
 """In place of kinds of parts: a single map, of all the joints and rigid parts at once."""
@@ -64,7 +65,12 @@ class PoseSpec:
         map_size: The side of the heatmaps, in cells.
         outputs: The heatmap outputs, the final answer last.
         sigma: A joint's standard deviation, in cells.
-        whole_pictures: The subject is the whole picture, so there is nobody to find in it.
+        whole_pictures: The subject is always the whole image. Only files of format 1 say so.
+        sigma_shares: Each joint's standard deviation over `sigma`, if they differ.
+        smoothing: How much heatmaps are blurred before their peaks are read, in joint sigmas.
+        box_mask: Whether a crop is black beside its box, which tells the subject from a neighbour.
+        fast_size: A second, smaller crop size that the weights are trained at, or 0.
+        view_size: The side of the finder's view of a whole image, or 0 with no finder.
     """
 
     skeleton: Skeleton
@@ -73,6 +79,22 @@ class PoseSpec:
     outputs: tuple[MapSet, ...] = (MapSet("heatmaps"),)
     sigma: float = 1.5
     whole_pictures: bool = False
+    sigma_shares: tuple[float, ...] = ()
+    smoothing: float = 0.0
+    box_mask: bool = False
+    fast_size: int = 0
+    view_size: int = 0
+
+    @property
+    def joint_sigmas(self) -> tuple[float, ...]:
+        """Each joint's standard deviation. Narrowing stops at one cell."""
+        shares = self.sigma_shares or (1.0,) * len(self.skeleton.joints)
+        return tuple(max(share * self.sigma, min(self.sigma, 1.0)) for share in shares)
+
+    @property
+    def stages(self) -> list[str]:
+        """The outputs that have joints, the final answer last."""
+        return [output.name for output in self.outputs if "J" in output.kinds]
 
     @classmethod
     def of(cls, model: Any) -> PoseSpec:
@@ -90,5 +112,6 @@ class PoseSpec:
         parsed = {
             "skeleton": Skeleton.from_config(config["skeleton"]),
             "outputs": tuple(MapSet(**output) for output in config["outputs"]),
+            "sigma_shares": tuple(config.get("sigma_shares", ())),
         }
         return cls(**{**config, **parsed})

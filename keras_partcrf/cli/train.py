@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     poses = data.load(arguments.data, "train", arguments.skeleton)
     from keras_partcrf import models, training
 
-    preset = models.preset(arguments.preset, poses.whole_pictures)
+    preset = models.preset(arguments.preset)
     path = training.train(
         poses,
         arguments.out,

@@ -19,7 +19,12 @@ class Augmentation:
         stray: The share of crops that are framed badly, from half to twice the size and far off
             centre. They teach a model to find a subject, and to score joints out of view low.
         cut: The share of crops whose picture ends part of the way down the subject, and which
-            frame what is left, as in a close-up. Never for a model of whole pictures.
+            frame what is left, as in a close-up.
+        upturned: The share of crops that are turned by any angle, as if the subject lay or fell.
+        empty: The share of crops that show no subject, and teach low scores. They are cut from
+            images in which everyone is labelled.
+        hidden: The share of crops in which an unlabelled joint is taught to score low. It suits
+            labels that leave out just the joints that cannot be seen, as COCO's do.
     """
 
     scale: tuple[float, float] = (0.8, 1.2)
@@ -30,10 +35,16 @@ class Augmentation:
     lighting: float = 0.05
     stray: float = 0.1
     cut: float = 0.1
+    upturned: float = 0.0
+    empty: float = 0.0
+    hidden: float = 0.0
 
     def __post_init__(self) -> None:
         if len(self.scale) != 2 or not 0 < self.scale[0] <= self.scale[1]:
             raise InputError(f"`scale` is a least and a greatest, above 0. Received: {self.scale}")
+        for name in "stray", "cut", "upturned", "empty", "hidden":
+            if not 0 <= getattr(self, name) <= 1:
+                raise InputError(f"`{name}` must be from 0 to 1. Received: {getattr(self, name)}")
 
 
 NO_AUGMENTATION = Augmentation((1.0, 1.0), 0.0, 0.0, False, 0.0, 0.0, 0.0, 0.0)

@@ -34,7 +34,6 @@ class PoseSet:
         paths: [N] strings, each row's picture.
         keypoints: [N, J, 2] float32 x and y, NaN where a joint is unlabelled.
         boxes: [N, 4] float32, what to crop around in training and in testing.
-        whole_pictures: Always False.
         metric: The name of the set's official metric, if it has one.
         head_sizes: [N] PCKh's unit, 0.6 of the head box's diagonal.
         areas: [N] the subjects' areas in square pixels, for OKS.
@@ -59,7 +58,6 @@ class PoseSet:
     paths: np.ndarray
     keypoints: np.ndarray
     boxes: np.ndarray
-    whole_pictures: bool = False
     metric: str | None = None
     head_sizes: np.ndarray | None = None
     areas: np.ndarray | None = None

@@ -8,6 +8,8 @@ from keras_partcrf.layers.crf import (
     PositionKernel,
 )
 from keras_partcrf.layers.decoding import decode_heatmaps
+from keras_partcrf.layers.finder import Finder
+from keras_partcrf.layers.finder_loss import FinderLoss, finder_targets
 from keras_partcrf.layers.heatmap_head import HeatmapHead
 from keras_partcrf.layers.heatmap_loss import HeatmapLoss
 from keras_partcrf.layers.keypoints import Keypoints
@@ -16,7 +18,7 @@ from keras_partcrf.layers.patch_picking import PickPatches, ReturnPatches
 from keras_partcrf.layers.pck import PCK
 from keras_partcrf.layers.prelu_conv import PReLUConv
 from keras_partcrf.layers.sub_pixel import SubPixel
-from keras_partcrf.layers.targets import MASKED, heatmap_targets, part_gaussians
+from keras_partcrf.layers.targets import MASKED, heatmap_targets, part_gaussians, pixels_to_cells
 from keras_partcrf.layers.token_grid import TokenGrid
 from keras_partcrf.layers.transformer_block import TransformerBlock
 
@@ -26,6 +28,8 @@ __all__ = [
     "AppearanceKernel",
     "CentreMap",
     "DisplacementKernel",
+    "Finder",
+    "FinderLoss",
     "HeatmapHead",
     "HeatmapLoss",
     "Keypoints",
@@ -39,6 +43,8 @@ __all__ = [
     "TokenGrid",
     "TransformerBlock",
     "decode_heatmaps",
+    "finder_targets",
     "heatmap_targets",
     "part_gaussians",
+    "pixels_to_cells",
 ]

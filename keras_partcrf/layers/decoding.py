@@ -1,5 +1,8 @@
 """From heatmaps back to points."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 from keras import ops
 
@@ -22,13 +25,32 @@ def decode_heatmaps(heatmaps: Tensor) -> tuple[Tensor, Tensor]:
     peak_x = peak - peak_y * width
     x, y = ops.clip(peak_x, 1, width - 2), ops.clip(peak_y, 1, height - 2)
     around = (y * width + x)[..., None] + (_WINDOW[:, None] * width + _WINDOW).ravel()
-    window = ops.reshape(ops.take_along_axis(cells, around, axis=-1), (-1, parts, 3, 3))
+    window = ops.reshape(
+        take_from_rows(ops.reshape(cells, (-1, height * width)), ops.reshape(around, (-1, 9))),
+        (-1, parts, 3, 3),
+    )
     window = ops.maximum(window, 1e-12)
     points = [
         _vertex(ops.sum(window, axis=-2), x, peak_x),
         _vertex(ops.sum(window, axis=-1), y, peak_y),
     ]
     return ops.stack(points, axis=-1), ops.clip(heights, 0.0, 1.0)
+
+
+def take_from_rows(rows: Tensor, places: Tensor) -> Tensor:
+    """[B, K, ...] items of [B, N, ...] rows. `take_along_axis` gives LiteRT int64s to warn of."""
+    firsts = ops.arange(ops.shape(rows)[0], dtype="int32")[:, None] * rows.shape[1]
+    return ops.take(ops.reshape(rows, (-1, *rows.shape[2:])), firsts + places, axis=0)
+
+
+def blurred(heatmaps: Tensor, sigmas: Sequence[float]) -> Tensor:
+    """Each of [B, H, W, P] maps under its own Gaussian, which steadies a wide, rough peak."""
+    reach = math.ceil(2.5 * max(sigmas))
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1)[:, None] / sigmas) ** 2)
+    taps = np.float32(taps / taps.sum(axis=0))[..., None]
+    for kernel in taps[:, None], taps[None]:
+        heatmaps = ops.depthwise_conv(heatmaps, kernel, padding="same", data_format="channels_last")
+    return heatmaps
 
 
 def _vertex(profile: Tensor, middle: Tensor, peak: Tensor) -> Tensor:

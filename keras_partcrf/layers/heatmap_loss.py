@@ -14,11 +14,15 @@ def _squared_error(maps: Tensor, targets: Tensor) -> Tensor:
     return ops.sum(ops.square(maps - targets), axis=(1, 2))
 
 
-@fusable
-def _cross_entropy(maps: Tensor, targets: Tensor) -> Tensor:
+def cell_cross_entropy(maps: Tensor, targets: Tensor) -> Tensor:
     # Adding a floor, unlike clipping to it, leaves a gradient for a confidently wrong cell.
     present, absent = ops.log(maps + 1e-12), ops.log(ops.maximum(1 - maps, 0.0) + 1e-12)
-    return -ops.sum(targets * present + (1 - targets) * absent, axis=(1, 2))
+    return -(targets * present + (1 - targets) * absent)
+
+
+@fusable
+def _cross_entropy(maps: Tensor, targets: Tensor) -> Tensor:
+    return ops.sum(cell_cross_entropy(maps, targets), axis=(1, 2))
 
 
 _ERRORS = {"cross_entropy": _cross_entropy, "squared": _squared_error}

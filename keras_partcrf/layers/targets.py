@@ -1,11 +1,12 @@
 """Ground-truth heatmaps from joints (sections 3.1 and 3.2). Everything is in map cells."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from keras import ops
 
-from keras_partcrf.geometry import Tensor
+from keras_partcrf.geometry import Tensor, rescale
 from keras_partcrf.skeleton import Skeleton
 from keras_partcrf.spec import SILHOUETTE
 
@@ -18,6 +19,8 @@ BODY_SIGMA_PER_EXTENT = 1 / 4
 NARROWEST = 0.7
 _RIGHTWARDS = np.array([1, 0], "float32")
 
+Sigma = float | Sequence[float]
+
 
 class Gaussians(NamedTuple):
     """Oriented Gaussians of peak 1, with shapes [..., P, 2] and, for `labelled`, [..., P]."""
@@ -28,22 +31,27 @@ class Gaussians(NamedTuple):
     labelled: Tensor
 
 
-def part_gaussians(keypoints: Tensor, skeleton: Skeleton, kinds: str, sigma: float) -> Gaussians:
+def part_gaussians(keypoints: Tensor, skeleton: Skeleton, kinds: str, sigma: Sigma) -> Gaussians:
     """The Gaussian of each part, from [..., J, 2] joints that are NaN where unlabelled."""
     keypoints = ops.convert_to_tensor(keypoints, "float32")
     labelled = ops.all(ops.isfinite(keypoints), axis=-1)
     points = ops.where(labelled[..., None], keypoints, 0.0)
     ones = ops.ones_like(points)
+    sigmas = np.array(sigma, "float32").reshape(-1, 1)
+    narrowest = NARROWEST * float(sigmas.max())
     groups = []
     if "J" in kinds:
-        groups.append(Gaussians(points, ones * _RIGHTWARDS, ones * sigma, labelled))
+        groups.append(Gaussians(points, ones * _RIGHTWARDS, ones * sigmas, labelled))
     if "R" in kinds and skeleton.limbs:
-        groups.append(_rigid_parts(points, labelled, skeleton))
+        groups.append(_widened(_rigid_parts(points, labelled, skeleton), narrowest))
     if "B" in kinds:
-        groups.append(_body(points, labelled))
+        groups.append(_widened(_body(points, labelled), narrowest))
     part_axis = len(labelled.shape) - 1
-    parts = Gaussians(*(ops.concatenate(list(x), part_axis) for x in zip(*groups, strict=True)))
-    return parts._replace(sigmas=ops.maximum(parts.sigmas, NARROWEST * sigma))
+    return Gaussians(*(ops.concatenate(list(x), part_axis) for x in zip(*groups, strict=True)))
+
+
+def _widened(parts: Gaussians, narrowest: float) -> Gaussians:
+    return parts._replace(sigmas=ops.maximum(parts.sigmas, narrowest))
 
 
 def _rigid_parts(points: Tensor, labelled: Tensor, skeleton: Skeleton) -> Gaussians:
@@ -74,39 +82,62 @@ def _body(points: Tensor, labelled: Tensor) -> Gaussians:
     return Gaussians(centre, axes, extent * BODY_SIGMA_PER_EXTENT, count[..., 0] >= 2)
 
 
-def _log_maps(parts: Gaussians, size: int) -> Tensor:
-    """Section 3.1's exponent on a grid: [..., size, size, P]."""
+def _log_maps(parts: Gaussians, height: int, width: int) -> Tensor:
+    """Section 3.1's exponent on a grid: [..., height, width, P]."""
     centres, axes, sigmas = (field[..., None, None, :, :] for field in parts[:3])
-    cells = ops.arange(size, dtype="float32")
-    x, y = cells[None, :, None] - centres[..., 0], cells[:, None, None] - centres[..., 1]
+    x = ops.arange(width, dtype="float32")[None, :, None] - centres[..., 0]
+    y = ops.arange(height, dtype="float32")[:, None, None] - centres[..., 1]
     along, across = axes / sigmas[..., :1], axes / sigmas[..., 1:]
     distance = ops.square(x * along[..., 0] + y * along[..., 1])
     distance += ops.square(y * across[..., 0] - x * across[..., 1])
     return ops.where(parts.labelled[..., None, None, :], -0.5 * distance, -1e4)
 
 
+def pixels_to_cells(
+    points: Tensor, image_size: int | Sequence[int], map_size: int | Sequence[int]
+) -> Tensor:
+    """Where points of an image fall on its heatmaps. With the sizes swapped, the way back.
+
+    Dividing by the stride is wrong by almost half a cell, as (0, 0) is a pixel's centre.
+
+    Args:
+        points: [..., 2] x and y.
+        image_size: The image's side, or its (height, width).
+        map_size: The same of the maps.
+
+    Example:
+        >>> pixels_to_cells(np.array([1.5, 5.5]), (64, 48), (16, 12)).tolist()
+        [0.0, 1.0]
+    """
+    return rescale(points, np.divide(_sides(map_size), _sides(image_size), dtype="float32")[::-1])
+
+
+def _sides(size: int | Sequence[int]) -> list[int]:
+    return np.broadcast_to(size, 2).tolist()
+
+
 def heatmap_targets(
     keypoints: Tensor,
     skeleton: Skeleton,
-    size: int,
-    sigma: float = 1.5,
+    size: int | Sequence[int],
+    sigma: Sigma = 1.5,
     kinds: str = "JR",
     background: bool = False,
 ) -> Tensor:
     """Heatmaps that peak at 1 on each part.
 
     Args:
-        keypoints: [B, J, 2] in cells, NaN where unlabelled. Or [B, N, J, 2] to show N people,
-            the person of interest first.
+        keypoints: [B, J, 2] in cells, NaN where unlabelled; `pixels_to_cells` gives them. Or
+            [B, N, J, 2] to show N people, the person of interest first.
         skeleton: Names the joints and the rigid parts.
-        size: The side of the maps.
-        sigma: A joint's standard deviation.
+        size: The side of the maps, or their (height, width).
+        sigma: A joint's standard deviation, or one for each joint.
         kinds: Any of J (joints), R (rigid parts) and B (the body). Or S, for one map of the
             joints and rigid parts together.
         background: Whether to add a last map, of 1 less the strongest part.
 
     Returns:
-        [B, size, size, P], with `MASKED` all over a part that the person of interest lacks.
+        [B, height, width, P], with `MASKED` all over a part that the person of interest lacks.
     """
     if kinds == SILHOUETTE:
         maps = heatmap_targets(keypoints, skeleton, size, sigma)
@@ -114,7 +145,7 @@ def heatmap_targets(
     people = keypoints[:, None] if len(keypoints.shape) == 3 else keypoints
     parts = part_gaussians(people, skeleton, kinds, sigma)
     # The floor keeps denormal numbers, which are slow, out of the maps.
-    maps = ops.exp(ops.maximum(ops.max(_log_maps(parts, size), axis=1), -40.0))
+    maps = ops.exp(ops.maximum(ops.max(_log_maps(parts, *_sides(size)), axis=1), -40.0))
     labelled = parts.labelled[:, 0, None, None, :]
     targets = ops.where(labelled, maps, MASKED)
     if not background:

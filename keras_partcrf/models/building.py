@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_partcrf.data import Augmentation, PoseSet
 from keras_partcrf.errors import InputError
-from keras_partcrf.geometry import Tensor, rescale
+from keras_partcrf.geometry import CROP_MARGIN, Tensor, longer_side, rescale
 from keras_partcrf.layers import (
     PCK,
     HeatmapLoss,
@@ -18,11 +19,16 @@ from keras_partcrf.layers import (
     part_gaussians,
 )
 from keras_partcrf.models import presets
+from keras_partcrf.models.architecture import settings_of
 from keras_partcrf.models.cascade import cascade
 from keras_partcrf.models.cpm import cpm
 from keras_partcrf.models.optimizer import FineTuningAdam
 from keras_partcrf.skeleton import Skeleton
 from keras_partcrf.spec import CRF, KEYPOINTS, PoseSpec
+
+_SMOOTHING = 0.75
+_SIGMA_PER_GAP = 0.55
+_MOST_MEASURED = 1000
 
 
 def joint_sigma(map_size: int) -> float:
@@ -31,7 +37,7 @@ def joint_sigma(map_size: int) -> float:
 
 
 def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: Any) -> keras.Model:
-    """A compiled pose model, ready for `fit`.
+    """A compiled pose model, ready for `fit`. `training.train` adds the finder.
 
     Args:
         preset: A name in `PRESETS`, such as "base", "paper" or "cpm", or a `Preset`.
@@ -43,8 +49,7 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
         "stage1" and so on and "crf", and under "keypoints" [B, J, 3] of x, y and score.
     """
     skeleton = subject.skeleton if isinstance(subject, PoseSet) else subject
-    whole_pictures = isinstance(subject, PoseSet) and subject.whole_pictures
-    preset = presets.preset(preset, whole_pictures, **changes)
+    preset = presets.preset(preset, **changes)
     if "R" in preset.stages and not skeleton.limbs:
         raise InputError("A stage of rigid parts alone needs a skeleton with limbs")
 
@@ -59,8 +64,8 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
         maps[replace(last, name=CRF)] = _crf(preset)(heatmaps)
         weights.append(weights[-1])
 
-    sigma = joint_sigma(map_size)
-    spec = PoseSpec(skeleton, preset.crop_size, map_size, tuple(maps), sigma, whole_pictures)
+    spec = PoseSpec(skeleton, preset.crop_size, map_size, tuple(maps), joint_sigma(map_size))
+    spec = fitted_spec(spec, preset, subject if isinstance(subject, PoseSet) else None)
     losses = {
         output.name: HeatmapLoss(preset.error, len(skeleton.joints) * ("J" in output.kinds), weight)
         for output, weight in zip(maps, weights, strict=True)
@@ -71,10 +76,35 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
         learning_rate=preset.learning_rate,
         beta_2=preset.beta_2,
     )
-    model = assemble(images, {x.name: maps[x] for x in maps}, spec, losses, optimizer)
+    ending = Keypoints(spec, architecture=settings_of(preset))
+    model = assemble(images, {x.name: maps[x] for x in maps}, ending, losses, optimizer)
     if isinstance(subject, PoseSet):
         initialize_crf(model, subject, preset.augmentation)
     return model
+
+
+def fitted_spec(
+    spec: PoseSpec, architecture: presets.Architecture, poses: PoseSet | None
+) -> PoseSpec:
+    """`spec`, with the settings that change a model's crops and targets but none of its layers."""
+    fine = architecture.fine_joints
+    return replace(
+        spec,
+        box_mask=architecture.box_mask,
+        smoothing=_SMOOTHING * fine,
+        sigma_shares=_sigma_shares(poses, spec) if fine and poses else (),
+        fast_size=architecture.fast_size * (architecture.fast_size < architecture.crop_size),
+    )
+
+
+def _sigma_shares(poses: PoseSet, spec: PoseSpec) -> tuple[float, ...]:
+    """Narrows each joint's Gaussian to a share of its usual distance from the nearest other."""
+    rows = poses[:: -(-len(poses) // _MOST_MEASURED)]
+    cells = rows.keypoints * (spec.map_size / CROP_MARGIN / longer_side(rows.boxes[:, None, 2:]))
+    gaps = np.ma.masked_invalid(np.linalg.norm(cells[:, None] - cells[:, :, None], axis=-1))
+    usual = np.ma.median(gaps, axis=0).filled(np.inf) + np.diag([np.inf] * gaps.shape[1])
+    shares = np.clip(_SIGMA_PER_GAP * usual.min(axis=1) / spec.sigma, 0.5, 1.0)
+    return tuple(shares.round(2).tolist())
 
 
 def _crf(preset: presets.Preset) -> MeanFieldPartCRF:
@@ -87,34 +117,46 @@ def _crf(preset: presets.Preset) -> MeanFieldPartCRF:
 def assemble(
     images: Tensor,
     maps: dict[str, Tensor],
-    spec: PoseSpec,
-    losses: dict[str, keras.losses.Loss],
-    optimizer: keras.Optimizer,
+    ending: Keypoints,
+    losses: dict[str, keras.losses.Loss] | None,
+    optimizer: keras.Optimizer | None,
 ) -> keras.Model:
-    """The compiled model with the outputs that `spec` names."""
+    """The compiled model with the outputs that the spec of `ending` names."""
+    spec = ending.spec
     names = [output.name for output in spec.outputs]
-    outputs = {name: maps[name] for name in names} | {KEYPOINTS: Keypoints(spec)(maps[names[-1]])}
+    outputs = {name: maps[name] for name in names} | {KEYPOINTS: ending(maps[names[-1]])}
     model = keras.Model(images, outputs, name="pose_model")
-    model.compile(
-        optimizer,
-        loss={name: losses[name] for name in names},
-        metrics={KEYPOINTS: PCK(spec.skeleton.torso)},
-    )
+    if losses and optimizer:
+        model.compile(
+            optimizer,
+            loss={name: losses[name] for name in names},
+            metrics={KEYPOINTS: PCK(spec.skeleton.torso)},
+        )
     return model
 
 
 def crf_of(model: keras.Model) -> MeanFieldPartCRF | None:
-    return next((layer for layer in model.layers if isinstance(layer, MeanFieldPartCRF)), None)
+    """The model's last CRF, if it has any."""
+    return next(reversed(crfs_of(model)), None)
+
+
+def crfs_of(model: keras.Model) -> list[MeanFieldPartCRF]:
+    """Every `MeanFieldPartCRF` of a model, also inside nested models and layers."""
+    return [layer for layer in all_layers(model) if isinstance(layer, MeanFieldPartCRF)]
+
+
+def all_layers(model: keras.Model) -> list[keras.Layer]:
+    return model._flatten_layers(include_self=False)  # Keras has no public way into a layer.
 
 
 def needs_op(model: keras.Model) -> bool:
     """Whether the model runs only where the compiled op is."""
-    return any(isinstance(layer, MeanFieldPartCRF) and layer.uses_op for layer in model.layers)
+    return any(getattr(layer, "uses_op", False) for layer in all_layers(model))
 
 
 def initialize_crf(model: keras.Model, poses: PoseSet, augmentation: Augmentation) -> None:
     """Fits the CRF's kernels to the displacements between parts in augmented training crops."""
-    if crf := crf_of(model):
+    if (crf := crf_of(model)) and crf.name == CRF:
         from keras_partcrf.pipeline.batches import sample_keypoints
 
         spec = PoseSpec.of(model)

@@ -12,15 +12,43 @@ PAPER_TRUNK = "paper"
 CPM_TRUNK = "cpm"
 
 
-@dataclass(frozen=True)
-class Preset:
-    """The defaults are those of `base`. `docs/training.md` describes each field."""
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """The settings that build a model, which its file keeps. The defaults are those of `base`.
 
-    trunk: str = "facebook/dinov2-small"
-    trunk_depth: int = 9
-    frozen_blocks: int = 3
+    Attributes:
+        trunk: The backbone: a DINOv2 or a ResNet by hub name or folder, "paper", or a Keras model
+            from RGB images of 0 to 255 to a feature map.
+        trunk_depth: The most DINOv2 blocks or ResNet levels that are kept.
+        frozen_blocks: How many of the first blocks are not trained.
+        kept_patches: The share of patches that DINOv2's later blocks work on.
+        crop_size: The side of a subject's crop.
+        fast_size: A second, smaller crop size to train the same weights at, or 0.
+        view_size: The side of the finder's view of a whole image, or 0 for no finder.
+        box_mask: Whether a crop is black beside its box.
+        fine_joints: Whether joints that lie close together get narrower targets, and heatmaps
+            are smoothed before their peaks are read.
+        stages: Each stage's maps: J joints, R rigid parts, B the body.
+        width: The channels of a stage's convolutions.
+        stage_kernels: Their kernel sizes.
+        cascaded: Whether a stage takes the trunk's features and the last stage's maps.
+        crf: "spectral", "lattice" for the paper's, or "none".
+        crf_iterations: Its mean-field updates.
+        error: "cross_entropy", or "squared" (Eq. 1).
+        intermediate_losses: Whether every stage has a loss.
+        joint_weights: The weight of each stage's joints. Other maps weigh 1.
+        weight_decay: Of the convolutions' kernels.
+    """
+
+    trunk: Any = "facebook/dinov2-small"
+    trunk_depth: int = 12
+    frozen_blocks: int = 4
     kept_patches: float = 0.45
     crop_size: int = 224
+    fast_size: int = 0
+    view_size: int = 336
+    box_mask: bool = True
+    fine_joints: bool = True
 
     stages: tuple[str, ...] = ("JR", "JR")
     width: int = 96
@@ -33,16 +61,43 @@ class Preset:
     intermediate_losses: bool = True
     joint_weights: tuple[float, ...] = (2.0, 4.0)
     weight_decay: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset(Architecture):
+    """An `Architecture` with the recipe that trains it.
+
+    Attributes:
+        learning_rate: Adam's peak rate.
+        trunk_rate: Multiplies the trunk's rate.
+        beta_2: Adam's.
+        warmup_steps: The rate rises for this many steps.
+        linear_decay: Whether it then falls to 0 over the budget.
+        batch_size: Crops in a step, over all devices.
+        view_batch_size: Whole images in a step, for the finder.
+        set_weights: For each of several sets, or for all, a factor on its share of the crops.
+        coarse_size: The side of the smaller, cheaper crops that a run starts on.
+        coarse_until: The share of the budget that they get.
+        crf_start: The share of the budget after which the CRF joins.
+        augmentation: How crops and views vary.
+
+    Example:
+        >>> preset("base", crop_size=168).crop_size
+        168
+    """
+
     learning_rate: float = 3e-3
     trunk_rate: float = 0.03
     beta_2: float = 0.99
     warmup_steps: int = 50
     linear_decay: bool = True
     batch_size: int = 12
+    view_batch_size: int = 2
+    set_weights: tuple[float, ...] = (1.0,)
     coarse_size: int = 154
     coarse_until: float = 0.5
     crf_start: float = 0.9
-    augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
+    augmentation: Augmentation = Augmentation(empty=0.03)  # noqa: RUF009
 
     def __post_init__(self) -> None:
         for name in (
@@ -52,6 +107,7 @@ class Preset:
             "width",
             "crf_iterations",
             "batch_size",
+            "view_batch_size",
             "learning_rate",
         ):
             if not getattr(self, name) > 0:
@@ -59,6 +115,11 @@ class Preset:
         for name in "coarse_until", "crf_start":
             if not 0 <= getattr(self, name) < 1:
                 raise InputError(f"`{name}` must be in [0, 1). Received: {getattr(self, name)}")
+        if min(self.fast_size, self.view_size) < 0:
+            raise InputError(
+                "`fast_size` and `view_size` must be 0 or more. "
+                f"Received: {self.fast_size} and {self.view_size}"
+            )
         if not 0 < self.kept_patches <= 1:
             raise InputError(f"`kept_patches` must be in (0, 1]. Received: {self.kept_patches}")
         if self.crf not in ("spectral", "lattice", "none"):
@@ -84,6 +145,9 @@ class Preset:
 _SECTION_4 = Preset(
     trunk=PAPER_TRUNK,
     crop_size=256,
+    view_size=0,
+    box_mask=False,
+    fine_joints=False,
     width=128,
     stage_kernels=(7, 7, 7, 1),
     crf="none",
@@ -130,6 +194,7 @@ PRESETS = {
         trunk_depth=3,
         frozen_blocks=0,
         crop_size=160,
+        view_size=320,
         width=64,
         learning_rate=2e-3,
         trunk_rate=1.0,
@@ -142,10 +207,7 @@ PRESETS = {
 }
 
 
-_WHOLE_PICTURE_SIZES = {"base": 224, "fast": 168, "resnet": 256}
-
-
-def preset(name: str | Preset = "base", whole_pictures: bool = False, **changes: Any) -> Preset:
+def preset(name: str | Preset = "base", **changes: Any) -> Preset:
     """A preset by name, with any of its fields changed."""
     by_name = {key.lower(): value for key, value in PRESETS.items()}
     if isinstance(name, str) and name.lower() not in by_name:
@@ -154,12 +216,6 @@ def preset(name: str | Preset = "base", whole_pictures: bool = False, **changes:
     fields = [field.name for field in dataclasses.fields(Preset)]
     if unknown := [key for key in changes if key not in fields]:
         raise InputError(f"A preset has no {unknown[0]!r}. It has: {', '.join(fields)}")
-    if whole_pictures and isinstance(name, str) and name.lower() in _WHOLE_PICTURE_SIZES:
-        # A whole frame shows its subject smaller than a crop does, and from a steadier camera.
-        steady = Augmentation((0.9, 1.1), 10.0, stray=0.0)
-        size = _WHOLE_PICTURE_SIZES[name.lower()]
-        chosen = replace(chosen, crop_size=size, coarse_until=0.0, augmentation=steady)
-        chosen = replace(chosen, kept_patches=1.0, crf_start=0.55)
     if "stages" in changes and len(changes["stages"]) != len(chosen.stages):
         changes.setdefault("joint_weights", (chosen.joint_weights[-1],) * len(changes["stages"]))
     return replace(chosen, **changes)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import keras
 import numpy as np
@@ -9,8 +10,17 @@ import numpy as np
 from keras_partcrf.data import Augmentation, PoseSet
 from keras_partcrf.errors import InputError
 from keras_partcrf.layers import HeatmapHead, HeatmapLoss, Keypoints, MeanFieldPartCRF
-from keras_partcrf.models.building import assemble, initialize_crf, joint_sigma
-from keras_partcrf.spec import CRF, PoseSpec
+from keras_partcrf.models.architecture import settings_of
+from keras_partcrf.models.building import (
+    all_layers,
+    assemble,
+    fitted_spec,
+    initialize_crf,
+    joint_sigma,
+)
+from keras_partcrf.models.optimizer import FineTuningAdam
+from keras_partcrf.models.presets import Architecture
+from keras_partcrf.spec import CRF, KEYPOINTS, PoseSpec
 
 
 def without_crf(model: keras.Model, crop_size: int | None = None) -> keras.Model:
@@ -21,27 +31,39 @@ def without_crf(model: keras.Model, crop_size: int | None = None) -> keras.Model
     """
     spec = PoseSpec.of(model)
     spec = replace(spec, outputs=tuple(x for x in spec.outputs if x.name != CRF))
-    if not model.optimizer.built:
+    if model.compiled and not model.optimizer.built:
         # Otherwise the detector's first step would build it with no room for the CRF.
         model.optimizer.build(model.trainable_variables)
-    return _at_size(model, spec, crop_size)
+    return at_size(model, crop_size, spec)
 
 
-def _at_size(model: keras.Model, spec: PoseSpec, crop_size: int | None) -> keras.Model:
-    """The outputs that `spec` names, from the model's own layers, on crops of another size."""
+def at_size(model: keras.Model, crop_size: int | None, spec: PoseSpec | None = None) -> keras.Model:
+    """The model's own layers on crops of another size, with the outputs that `spec` names."""
+    spec = spec or PoseSpec.of(model)
     if crop_size in (None, spec.crop_size):
-        return assemble(model.input, model.output, spec, model.loss, model.optimizer)
-    images = keras.Input((crop_size, crop_size, 3), name="images")
+        return with_ending(model, spec)
+    images = keras.Input((crop_size, crop_size, 3), name=f"images_{crop_size}")
     network = keras.Model(model.input, {x.name: model.output[x.name] for x in spec.outputs})
     try:
-        maps = keras.models.clone_model(network, images, clone_function=lambda x: x).output
+        network = keras.models.clone_model(network, images, clone_function=lambda x: x)
     except ValueError as error:
         raise InputError(f"The model cannot take crops of {crop_size} pixels. {error}") from None
-    map_size = maps[spec.outputs[-1].name].shape[1]
+    map_size = network.output[spec.outputs[-1].name].shape[1]
     if map_size * spec.crop_size != spec.map_size * crop_size:
         raise InputError(f"The model's strides do not divide crops of {crop_size} pixels")
     spec = replace(spec, crop_size=crop_size, map_size=map_size, sigma=joint_sigma(map_size))
-    return assemble(images, maps, spec, model.loss, model.optimizer)
+    return with_ending(model, spec, network)
+
+
+def with_ending(
+    model: keras.Model, spec: PoseSpec, network: keras.Model | None = None, **changes: Any
+) -> keras.Model:
+    """The heatmaps of `network`, by default the model's, under a changed `Keypoints` layer."""
+    old, network = model.get_layer(KEYPOINTS), network or model
+    ending = Keypoints(spec, **{"finder": old.finder, "architecture": old.architecture} | changes)
+    losses = model.loss if model.compiled else None
+    optimizer = model.optimizer if model.compiled else None
+    return assemble(network.input, network.output, ending, losses, optimizer)
 
 
 def adapt(
@@ -49,39 +71,66 @@ def adapt(
     poses: PoseSet,
     augmentation: Augmentation | None = None,
     crop_size: int | None = None,
+    architecture: Architecture | None = None,
 ) -> keras.Model:
     """A copy of a trained model for the skeleton of `poses`, compiled for fine-tuning.
 
     Each weight is kept where it still fits. A part keeps its detector if the old skeleton has a
-    part of that name. The CRF starts anew if the parts or `crop_size` differ.
+    part of that name. The CRF starts anew if the parts or `crop_size` differ. The copy has no
+    finder, as plain `fit` would not train one.
+
+    Args:
+        model: The trained model.
+        poses: The new labels.
+        augmentation: The crops that a new CRF's kernels are fitted to.
+        crop_size: The copy's, if it differs.
+        architecture: Supplies the settings that change no layer, such as `box_mask`.
     """
     old = PoseSpec.of(model)
-    spec = replace(old, skeleton=poses.skeleton, whole_pictures=poses.whole_pictures)
+    spec = replace(old, skeleton=poses.skeleton, whole_pictures=False, view_size=0)
+    if architecture:
+        spec = fitted_spec(spec, architecture, poses)
+    elif spec.skeleton.joints != old.skeleton.joints:
+        spec = replace(spec, sigma_shares=())
     parts = _parts(spec)
-    same_crf = _same_crf(old, replace(spec, crop_size=crop_size or old.crop_size))
+    keeps_crf = _same_crf(old, replace(spec, crop_size=crop_size or old.crop_size))
 
     def clone(layer: keras.Layer) -> keras.Layer:
         config = layer.get_config()
-        if isinstance(layer, Keypoints):
-            return Keypoints(spec)
         if isinstance(layer, HeatmapHead) and layer.name in parts:
             config["filters"] = len(parts[layer.name])
-        if isinstance(layer, MeanFieldPartCRF) and not same_crf:
+        if isinstance(layer, MeanFieldPartCRF) and not keeps_crf:
             config["kept_pairs"] = None
         return type(layer).from_config(config)
 
-    copy = keras.models.clone_model(model, clone_function=clone)
-    joints = len(spec.skeleton.joints)
-    losses = {
-        name: HeatmapLoss(loss.error, joints if loss.joints else 0, loss.joint_weight)
-        for name, loss in model.loss.items()
-    }
-    optimizer = type(model.optimizer).from_config(model.optimizer.get_config())
-    adapted = _at_size(assemble(copy.input, copy.output, spec, losses, optimizer), spec, crop_size)
+    network = keras.Model(model.input, {name: model.output[name] for name in parts})
+    copy = keras.models.clone_model(network, clone_function=clone)
+    if any(copy.output[name].shape[-1] != len(names) for name, names in parts.items()):
+        raise InputError(
+            f"The model has other joints than the labels ({', '.join(old.skeleton.joints)}), and "
+            "only outputs that are `HeatmapHead` layers of the same name can change theirs"
+        )
+    settings = (
+        settings_of(architecture) if architecture else model.get_layer(KEYPOINTS).architecture
+    )
+    ending = Keypoints(spec, architecture=settings)
+    losses, optimizer = _compiled_like(model, len(spec.skeleton.joints))
+    adapted = at_size(assemble(copy.input, copy.output, ending, losses, optimizer), crop_size)
     take_weights(adapted, model)
-    if not same_crf:
+    if not keeps_crf:
         initialize_crf(adapted, poses, augmentation or Augmentation())
     return adapted
+
+
+def _compiled_like(model: keras.Model, joints: int) -> tuple[dict[str, Any], keras.Optimizer]:
+    """The model's losses for so many joints and its optimiser anew, or ours where it has none."""
+    own = model.loss if model.compiled and isinstance(model.loss, dict) else {}
+    losses = {x.name: own.get(x.name) or HeatmapLoss() for x in PoseSpec.of(model).outputs}
+    for name, loss in losses.items():
+        if isinstance(loss, HeatmapLoss):
+            losses[name] = HeatmapLoss(loss.error, joints if loss.joints else 0, loss.joint_weight)
+    optimizer = model.optimizer if model.compiled else FineTuningAdam()
+    return losses, type(optimizer).from_config(optimizer.get_config())
 
 
 def take_weights(model: keras.Model, trained: keras.Model) -> float:
@@ -127,5 +176,5 @@ def _by_part_name(
 
 def set_precision(model: keras.Model, policy: str) -> None:
     """Changes, in place, the type that layers compute in. Call it before `fit` or `predict`."""
-    for layer in model.layers:
+    for layer in all_layers(model):
         layer.dtype_policy = policy

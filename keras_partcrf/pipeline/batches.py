@@ -1,28 +1,34 @@
-"""The tf.data pipeline: decodes, crops, augments and makes targets, with no Python callback."""
+"""Crops of labelled subjects, with their heatmap targets."""
 
 import dataclasses
 import math
-import os
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
+import tensorflow.experimental.numpy as tnp
 
 from keras_partcrf.data.augmentation import NO_AUGMENTATION, Augmentation
 from keras_partcrf.data.checks import require_pictures
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.joint_names import select_joints
 from keras_partcrf.errors import InputError
-from keras_partcrf.geometry import Tensor, rescale
-from keras_partcrf.layers.targets import heatmap_targets
-from keras_partcrf.pipeline.cropping import augmented_crop, to_crop
-from keras_partcrf.pipeline.decoding import decode_shrunk
-from keras_partcrf.pipeline.jitter import draw_jitter
-from keras_partcrf.spec import KEYPOINTS, PoseSpec
+from keras_partcrf.geometry import Tensor, box_masks
+from keras_partcrf.io.decodable import decodable_paths
+from keras_partcrf.layers.targets import heatmap_targets, pixels_to_cells
+from keras_partcrf.pipeline.cropping import to_crop
+from keras_partcrf.pipeline.jitter import Dice, Subjects, draw_jitter
+from keras_partcrf.pipeline.plans import Shard, carried_out, endless_plans
+from keras_partcrf.pipeline.scenes import Scenes
+from keras_partcrf.spec import KEYPOINTS, SILHOUETTE, PoseSpec
 
-MOST_PEOPLE = 16
-"""The maps of everyone show this many of a picture's people, those next in the label file."""
+MOST_PEOPLE = 5
+"""The maps of everyone show this many people: those with the most joints in the crop."""
+
+_MOST_CANDIDATES = 32
+_LEAST_TURNS = 5000  # A small set is repeated, so that its empty crops are many and varied.
 
 
 def batches(
@@ -47,6 +53,17 @@ def batches(
         outputs and, under "keypoints", the [B, J, 2] joints in the crop's pixels.
     """
     require_pictures(poses)
+    return one_pass(poses, model, batch_size, augment, seed)
+
+
+def one_pass(
+    poses: PoseSet,
+    model: keras.Model | PoseSpec,
+    batch_size: int,
+    augment: Augmentation | bool = False,
+    seed: int = 0,
+) -> tf.data.Dataset:
+    """`batches`, of a set whose images are known to be whole."""
     rows = tf.data.Dataset.range(len(poses))
     if augment:
         rows = rows.shuffle(len(poses), seed)
@@ -54,7 +71,7 @@ def batches(
         augment = Augmentation() if augment else NO_AUGMENTATION
     seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(2)
     plans = tf.data.Dataset.zip(rows.batch(batch_size), seeds)
-    dataset = _load(plans, poses, model, batch_size, augment)
+    dataset = _Crops(poses, model, augment).load(plans, batch_size)
     return dataset.apply(
         tf.data.experimental.assert_cardinality(math.ceil(len(poses) / batch_size))
     )
@@ -67,117 +84,146 @@ def stream(
     augment: Augmentation,
     seed: int = 0,
     first_step: int = 0,
-    shard: tuple[int, int] = (0, 1),
+    shard: Shard = (0, 1),
+    scenes: Scenes | None = None,
+    set_weights: Sequence[float] = (1.0,),
 ) -> tf.data.Dataset:
-    """Endless full batches, each set by the seed and its number alone, so a run can resume.
-
-    With `shard=(index, count)`, `count` streams share out the batches of one.
-    """
-    turns = tf.constant(_balanced_rows(poses))
-
-    def plan(number: Tensor) -> tuple[Tensor, Tensor]:
-        samples = number * batch_size + tf.range(batch_size, dtype=tf.int64)
-        keys = tf.pad((samples // len(turns))[:, None], ((0, 0), (0, 2)), constant_values=seed)
-        places = tf.raw_ops.RandomIndexShuffle(
-            index=samples % len(turns), seed=keys, max_index=np.int64(len(turns) - 1), rounds=12
-        )
-        rows = tf.gather(turns, tf.reshape(places, [batch_size]))
-        return rows, tf.stack([tf.cast(seed, tf.int64), number])
-
-    index, count = shard
-    numbers = tf.data.Dataset.counter(first_step * count + index, count)
-    return _load(numbers.map(plan), poses, model, batch_size, augment)
+    """Endless full batches, as `endless_plans` orders them. Empty crops are cut from `scenes`."""
+    turns = _balanced_rows(poses, set_weights)
+    wanted = math.ceil(augment.empty * max(len(turns), _LEAST_TURNS))
+    paths, boxes = scenes.empty_boxes(wanted) if scenes else (poses.paths[:0], poses.boxes[:0])
+    if len(paths):
+        turns = np.tile(turns, math.ceil(_LEAST_TURNS / len(turns)))
+    turns = np.concatenate([turns, len(poses) + np.arange(len(paths))])
+    plans = endless_plans(turns, batch_size, seed, first_step, shard)
+    return _Crops(poses, model, augment, (paths, boxes)).load(plans, batch_size)
 
 
-def _balanced_rows(poses: PoseSet) -> np.ndarray:
+def _balanced_rows(poses: PoseSet, weights: Sequence[float]) -> np.ndarray:
     """Repeats the rows of small sets, so that a set's share follows the root of its size."""
-    if poses.sources is None:
-        return np.arange(len(poses))
-    sizes = np.bincount(poses.sources)[poses.sources]
-    return np.arange(len(poses)).repeat(np.sqrt(sizes.max() / sizes).round().astype(int))
+    sources = poses.column("sources")
+    sizes = np.maximum(np.bincount(sources), 1)
+    if len(weights) not in (1, len(sizes)) or min(weights) <= 0:
+        raise InputError(
+            f"`set_weights` needs a number above 0 for each of the {len(sizes)} sets. "
+            f"Received: {tuple(weights)}"
+        )
+    repeats = np.sqrt(sizes.max() / sizes) * np.divide(weights, min(weights))
+    return np.arange(len(poses)).repeat(repeats.round().astype(int)[sources])
 
 
 def sample_keypoints(poses: PoseSet, spec: PoseSpec, augment: Augmentation, count: int) -> Tensor:
     """The joints of `count` training crops, [count, J, 2], with no picture read."""
     rows = np.random.default_rng(0).integers(len(poses), size=count)
-    *_, people = _Labels(poses, spec, augment).place(rows, tf.constant([0, 0], tf.int64))
-    return people[:, 0]
+    return _Crops(poses, spec, augment).place(rows, tf.constant([0, 0], tf.int64))[1].people[:, 0]
 
 
-def _load(
-    plans: tf.data.Dataset,
-    poses: PoseSet,
-    model: keras.Model | PoseSpec,
-    batch_size: int,
-    ranges: Augmentation,
-) -> tf.data.Dataset:
-    """Turns batches of (rows, seed) into batches of crops and targets."""
-    if keras.backend.backend() != "tensorflow":
-        raise InputError("The pipeline needs Keras's TensorFlow backend")
-    spec = model if isinstance(model, PoseSpec) else PoseSpec.of(model)
-    labels = _Labels(poses, spec, ranges)
+class _Placed(NamedTuple):
+    """The labels of B crops.
 
-    def crop(
-        path: Tensor, matrix: Tensor, colours: Tensor, bottom: Tensor, people: Tensor
-    ) -> tuple[Tensor, ...]:
-        picture, shrunk = decode_shrunk(tf.io.read_file(path), most=tf.norm(matrix[0, :2]))
-        matrix = tf.concat([matrix[:, :2] / shrunk, rescale(matrix[:, 2:], 1 / shrunk)], axis=1)
-        rows = tf.cast(tf.clip_by_value(bottom / shrunk, 1, 2**30), tf.int32)
-        return augmented_crop(picture[:rows], matrix, colours, spec.crop_size), people
+    Attributes:
+        people: [B, N, J, 2] in the crop's pixels, the subject first.
+        hidden: [B, J] the subject's joints that are known not to be seen.
+        mask_sizes: [B, 2] for `box_masks`.
+    """
 
-    options = tf.data.Options()
-    # Crops run side by side, so splitting one across threads only adds hand-overs.
-    options.threading.max_intra_op_parallelism = 1
-    return (
-        plans.map(labels.place)
-        .unbatch()
-        .map(crop, num_parallel_calls=2 * (os.cpu_count() or 1))
-        .batch(batch_size)
-        .map(lambda crops, people: (crops, _targets(people, spec)), 2)
-        .prefetch(2)
-        .with_options(options)
-    )
+    people: Tensor
+    hidden: Tensor
+    mask_sizes: Tensor
 
 
-class _Labels:
-    """A set's labels as tensors, with the way from each row to the others in its picture."""
+class _Crops:
+    """A set's rows as tensors, with the way from each row to the others in its picture.
 
-    def __init__(self, poses: PoseSet, spec: PoseSpec, ranges: Augmentation) -> None:
+    `empty` has the paths and boxes of further rows, which show no subject.
+    """
+
+    def __init__(
+        self,
+        poses: PoseSet,
+        model: keras.Model | PoseSpec,
+        ranges: Augmentation,
+        empty: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> None:
         if not len(poses):
             raise InputError("The set has no labelled subjects")
-        self.spec = spec
-        mirror = ranges.mirror and bool(spec.skeleton.symmetries)
-        cut = 0.0 if spec.whole_pictures else ranges.cut
-        self.ranges = dataclasses.replace(ranges, mirror=mirror, cut=cut)
-        self.keypoints = tf.constant(_model_joints(poses, spec), tf.float32)
-        self.boxes = tf.constant(poses.boxes, tf.float32)
-        self.paths = tf.constant(poses.paths.tolist())
-        _, picture, crowd = np.unique(poses.paths, return_inverse=True, return_counts=True)
+        self.spec = spec = model if isinstance(model, PoseSpec) else PoseSpec.of(model)
+        self.ranges = dataclasses.replace(
+            ranges, mirror=ranges.mirror and bool(spec.skeleton.symmetries)
+        )
+        empty_paths, empty_boxes = empty or (poses.paths[:0], poses.boxes[:0])
+
+        def with_empty(column: np.ndarray, value: Any) -> Tensor:
+            more = np.full((len(empty_paths), *column.shape[1:]), value, column.dtype)
+            return tf.constant(np.concatenate([column, more]))
+
+        joints = _model_joints(poses, spec).astype("float32")
+        self.subjects = Subjects(
+            tf.constant(np.concatenate([poses.boxes, empty_boxes]), tf.float32),
+            with_empty(joints, np.nan),
+            with_empty(poses.column("boxed"), True),
+        )
+        self.hidden = with_empty(_hidden_joints(poses, joints), True)
+        self.paths = np.concatenate([poses.paths, empty_paths])
+        _, picture, crowd = np.unique(self.paths, return_inverse=True, return_counts=True)
         by_picture = np.argsort(picture, kind="stable")
         self.by_picture = tf.constant(by_picture)
         self.place_in_order = tf.constant(np.argsort(by_picture))
         self.first = tf.constant((np.cumsum(crowd) - crowd)[picture])
         self.crowd = tf.constant(crowd[picture])
         everyone = any(output.everyone for output in spec.outputs)
-        self.most_people = min(int(crowd.max()), MOST_PEOPLE) if everyone else 1
+        self.most_people = min(int(crowd.max()), _MOST_CANDIDATES) if everyone else 1
 
-    def place(self, rows: Tensor, seed: Tensor) -> tuple[Tensor, ...]:
-        """Draws each row's crop, and moves its picture's people into it: [B, N, J, 2]."""
-        size, skeleton = self.spec.crop_size, self.spec.skeleton
-        boxes, joints = tf.gather(self.boxes, rows), tf.gather(self.keypoints, rows)
-        jitter = draw_jitter(boxes, joints, size, self.ranges, seed)
+    def load(self, plans: tf.data.Dataset, batch_size: int) -> tf.data.Dataset:
+        """Turns batches of (rows, seed) into batches of crops and targets."""
+        paths = tf.constant(decodable_paths(self.paths.tolist()))
+
+        def place(rows: Tensor, seed: Tensor) -> tuple[tuple[Tensor, ...], _Placed]:
+            where, placed = self.place(rows, seed)
+            return (tf.gather(paths, rows), *where), placed
+
+        return carried_out(plans, place, self._finish, batch_size, self.spec.crop_size)
+
+    def place(self, rows: Tensor, seed: Tensor) -> tuple[tuple[Tensor, ...], _Placed]:
+        """Draws each row's crop, and moves its picture's people into it."""
+        dice, order = Dice(tf.size(rows), seed), self.spec.skeleton.mirror_order()
+        subjects = Subjects(*(tf.gather(column, rows) for column in self.subjects))
+        jitter = draw_jitter(subjects, self.spec, self.ranges, dice)
         first, crowd, own = (
             tf.gather(table, rows)[:, None]
             for table in (self.first, self.crowd, self.place_in_order)
         )
-        # In a small crowd people come round again, which changes no map.
-        places = first + (own - first + tf.range(self.most_people, dtype=tf.int64)) % crowd
-        people = tf.gather(self.keypoints, tf.gather(self.by_picture, places))
-        swapped = tf.gather(people, skeleton.mirror_order(), axis=2)
+        # In a small crowd the subject fills the spare places, which changes no map.
+        turns = tf.range(self.most_people, dtype=tf.int64)
+        places = tf.where(turns < crowd, first + (own - first + turns) % crowd, own)
+        people = tf.gather(self.subjects.joints, tf.gather(self.by_picture, places))
+        swapped = tf.gather(people, order, axis=2)
         people = tf.where(jitter.mirrored[:, None, None, None], swapped, people)
-        points = tf.reshape(people, (-1, self.most_people * len(skeleton.joints), 2))
+        points = tf.reshape(people, (-1, self.most_people * len(order), 2))
         people = tf.reshape(to_crop(points, jitter.matrices), (-1, *people.shape[1:]))
-        return tf.gather(self.paths, rows), jitter.matrices, jitter.colours, jitter.bottoms, people
+        if self.most_people > MOST_PEOPLE:
+            people = _most_in_view(people, turns < crowd, self.spec.crop_size)
+
+        hidden = tf.gather(self.hidden, rows)
+        hidden = tf.where(jitter.mirrored[:, None], tf.gather(hidden, order, axis=1), hidden)
+        hidden &= (dice.chance(self.ranges.hidden) | tf.reduce_all(hidden, axis=1))[:, None]
+        where = jitter.matrices, jitter.colours, jitter.bottoms
+        return where, _Placed(people, hidden, jitter.mask_sizes)
+
+    def _finish(self, crops: Tensor, placed: _Placed) -> tuple[Tensor, dict[str, Tensor]]:
+        if self.spec.box_mask:
+            crops *= tf.cast(box_masks(placed.mask_sizes, self.spec.crop_size, tnp), tf.uint8)
+        render = tf.function(_targets, jit_compile=True, autograph=False)
+        return crops, render(placed.people, placed.hidden, self.spec)
+
+
+def _most_in_view(people: Tensor, real: Tensor, size: int) -> Tensor:
+    """The first of [B, N, J, 2] people, and after it the others that matter most."""
+    others = people[:, 1:]
+    in_view = tf.cast(tf.reduce_all(tf.abs(others - size / 2) < size / 2, axis=-1), tf.float32)
+    counts = tf.where(real[:, 1:], tf.reduce_sum(in_view, axis=-1), -1.0)
+    chosen = tf.math.top_k(counts, MOST_PEOPLE - 1)[1]
+    return tf.concat([people[:, :1], tf.gather(others, chosen, batch_dims=1)], axis=1)
 
 
 def _model_joints(poses: PoseSet, spec: PoseSpec) -> np.ndarray:
@@ -190,18 +236,32 @@ def _model_joints(poses: PoseSet, spec: PoseSpec) -> np.ndarray:
     return keypoints
 
 
-def _targets(people: Tensor, spec: PoseSpec) -> dict[str, Tensor]:
-    @tf.function(jit_compile=True, autograph=False)
-    def render(people: Tensor, kinds: str, background: bool) -> Tensor:
-        cells = rescale(people, spec.map_size / spec.crop_size)
-        return heatmap_targets(cells, spec.skeleton, spec.map_size, spec.sigma, kinds, background)
+def _hidden_joints(poses: PoseSet, joints: np.ndarray) -> np.ndarray:
+    """[N, J] the joints that a row lacks, although its exhaustive set labels such joints."""
+    labelled = np.isfinite(joints[..., 0])
+    sources = poses.column("sources")
+    known = np.array([labelled[sources == x].any(axis=0) for x in range(sources.max() + 1)])
+    exhaustive = poses.column("exhaustive")[:, None]
+    return known[sources] & ~labelled & exhaustive & labelled.any(axis=1, keepdims=True)
 
-    targets = {KEYPOINTS: people[:, 0]}
+
+def _targets(people: Tensor, hidden: Tensor, spec: PoseSpec) -> dict[str, Tensor]:
+    cells = pixels_to_cells(people, spec.crop_size, spec.map_size)
     rendered: dict[Any, Tensor] = {}
+    targets = {KEYPOINTS: people[:, 0]}
     for output in spec.outputs:
         shown = people.shape[1] if output.everyone else 1
-        key = (shown, output.kinds, output.background)
+        merged = output.kinds == SILHOUETTE
+        key = shown, "JR" if merged else output.kinds, output.background
         if key not in rendered:
-            rendered[key] = render(people[:, :shown], output.kinds, output.background)
-        targets[output.name] = rendered[key]
+            rendered[key] = heatmap_targets(
+                cells[:, :shown], spec.skeleton, spec.map_size, spec.joint_sigmas, *key[1:]
+            )
+        maps = rendered[key]
+        if merged:
+            maps = tf.reduce_max(maps, axis=-1, keepdims=True)
+        elif "J" in output.kinds and not output.everyone:
+            unseen = tf.pad(hidden, ((0, 0), (0, maps.shape[-1] - hidden.shape[1])))
+            maps = tf.where(unseen[:, None, None], 0.0, maps)
+        targets[output.name] = maps
     return targets

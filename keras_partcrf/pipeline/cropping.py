@@ -7,31 +7,28 @@ import itertools
 import math
 
 import tensorflow as tf
+import tensorflow.experimental.numpy as tnp
 from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
 
-from keras_partcrf.geometry import CROP_MARGIN, Tensor, box_centre
+from keras_partcrf.geometry import Tensor, rescale, source_region
+from keras_partcrf.pipeline.decoding import decode_shrunk
 
 # Past these, sampling a picture directly would alias, or copy more pixels than the crop needs.
 _LONGEST_DIRECT_STEP = 2.0
 _MOST_DIRECT_PIXELS = 2**19
-# Each pixel of a crop of a huge picture averages at least 8 x 8 samples, and skips the rest.
-_SAMPLES_A_STEP = 4.0
 _CHANNEL_BITS = (0, 8, 16)
 
 
-def crop_side(boxes: Tensor) -> Tensor:
-    return CROP_MARGIN * tf.maximum(tf.reduce_max(boxes[..., 2:], axis=-1), 1.0)
+def turns(angles: Tensor, mirrored: Tensor) -> Tensor:
+    """[B, 2, 2] directions of a crop's axes in its picture, as columns. Angles are in radians."""
+    cos, sin, flip = tf.cos(angles), tf.sin(angles), tf.where(mirrored, -1.0, 1.0)
+    return tf.reshape(tf.stack([cos * flip, -sin, sin * flip, cos], axis=-1), (-1, 2, 2))
 
 
-def crop_matrices(
-    boxes: Tensor, size: int, zoom: Tensor = 1.0, angle: Tensor = 0.0, mirrored: Tensor = False
-) -> Tensor:
-    """[B, 2, 3] crops of `size` pixels around [B, 4] boxes. `angle` is in radians."""
-    step = crop_side(boxes) / size / zoom
-    cos, sin = step * tf.cos(angle), step * tf.sin(angle)
-    flip = tf.where(mirrored, -1.0, 1.0)
-    linear = tf.reshape(tf.stack([cos * flip, -sin, sin * flip, cos], axis=-1), (-1, 2, 2))
-    origin = box_centre(boxes) - tf.reduce_sum(linear, axis=-1) * (size - 1) / 2
+def crop_matrices(centres: Tensor, sides: Tensor, axes: Tensor, size: int) -> Tensor:
+    """[B, 2, 3] crops of `size` pixels, which take in [B, 1 or 2] `sides` along their `turns`."""
+    linear = axes * sides[:, None] / size
+    origin = centres - tf.reduce_sum(linear, axis=-1) * (size - 1) / 2
     return tf.concat([linear, origin[..., None]], axis=-1)
 
 
@@ -43,33 +40,54 @@ def to_picture(points: Tensor, matrices: Tensor) -> Tensor:
 def to_crop(points: Tensor, matrices: Tensor) -> Tensor:
     """The inverse of `to_picture`."""
     linear = matrices[..., :2]
-    squared_step = tf.reduce_sum(tf.square(linear[:, :1]), axis=-1, keepdims=True)
-    return tf.matmul(points - matrices[:, None, :, 2], linear) / squared_step
+    return tf.matmul(points - matrices[:, None, :, 2], linear) / tf.square(steps(matrices))[:, None]
 
 
-def upright_crop(picture: Tensor, matrix: Tensor, size: int) -> Tensor:
-    """A crop that is neither turned nor mirrored: float32, antialiased, black past the edges."""
-    step, origin = matrix[0, 0], tf.gather(matrix[:, 2], [1, 0])
-    shape = tf.cast(tf.shape(picture)[:2], tf.float32)
-    # Resizing costs by the input's width, so it gets only the window that it will read.
-    start = tf.clip_by_value(tf.floor(origin - step - 1), 0.0, shape - 1)
-    stop = tf.clip_by_value(tf.math.ceil(origin + step * size + 2), start + 1, shape)
-    (top, left), (bottom, right) = (tf.unstack(tf.cast(x, tf.int32)) for x in (start, stop))
-    stride = tf.maximum(step // _SAMPLES_A_STEP, 1.0)
-    skip = tf.cast(stride, tf.int32)
+def steps(matrices: Tensor) -> Tensor:
+    """[..., 2] how many of the picture's pixels a crop's pixel spans, along the crop's x and y."""
+    return tf.norm(matrices[..., :2], axis=-2)
+
+
+def upright_crop(picture: Tensor, window: Tensor, size: int) -> Tensor:
+    """A float32 crop in a [4] window, black past the edges, as `estimator.warping` cuts it."""
+    image_size = tf.cast(tf.gather(tf.shape(picture), [1, 0]), tf.float32)
+    start, stop, halvings, origin, step = source_region(window, image_size, size, tnp)
+    (left, top), (right, bottom) = (tf.unstack(tf.cast(x, tf.int32)) for x in (start, stop))
+    (region,) = tf.while_loop(
+        lambda _: True,
+        lambda x: [_halved(x)],
+        [picture[top:bottom, left:right]],
+        [tf.TensorShape([None, None, 3])],
+        maximum_iterations=tf.cast(halvings[0], tf.int32),
+    )
     crop = tf.raw_ops.ScaleAndTranslate(
-        images=picture[None, top:bottom:skip, left:right:skip],
+        images=tf.pad(region, ((1, 1), (1, 1), (0, 0)))[None],
         size=[size, size],
-        scale=tf.fill([2], stride / step),
-        translation=0.5 - (origin - start + stride / 2) / step,
+        scale=1 / step[::-1],
+        translation=(0.5 - (origin + 1.5) / step)[::-1],
         kernel_type="triangle",
+        antialias=False,
     )
     return tf.ensure_shape(crop[0], (size, size, 3))
 
 
+def _halved(pixels: Tensor) -> Tensor:
+    rows = tf.cast(pixels[::2], tf.int16) + tf.cast(pixels[1::2], tf.int16)
+    pairs = tf.reshape(rows, (tf.shape(rows)[0], tf.shape(rows)[1] // 2, 6))
+    return tf.cast(tf.bitwise.right_shift(pairs[..., :3] + pairs[..., 3:] + 2, 2), tf.uint8)
+
+
+def read_crop(path: Tensor, matrix: Tensor, colours: Tensor, bottom: Tensor, size: int) -> Tensor:
+    """`augmented_crop` of an image file, which is taken to end at the y of `bottom`."""
+    picture, shrunk = decode_shrunk(tf.io.read_file(path), most=tf.reduce_min(steps(matrix)))
+    matrix = tf.concat([matrix[:, :2] / shrunk, rescale(matrix[:, 2:], 1 / shrunk)], axis=1)
+    rows = tf.cast(tf.clip_by_value(bottom / shrunk, 1, 2**30), tf.int32)
+    return augmented_crop(picture[:rows], matrix, colours, size)
+
+
 def augmented_crop(picture: Tensor, matrix: Tensor, colours: Tensor, size: int) -> Tensor:
     """Any crop as uint8, its pixels passed through a [3, 4] affine map of `colours`."""
-    step = tf.norm(matrix[0, :2])
+    step = tf.reduce_max(steps(matrix))
     picture, matrix = tf.cond(
         (step > _LONGEST_DIRECT_STEP) | (tf.size(picture) > 3 * _MOST_DIRECT_PIXELS),
         lambda: _surroundings(picture, matrix, step, size),
@@ -89,7 +107,7 @@ def _surroundings(picture: Tensor, matrix: Tensor, step: Tensor, size: int) -> t
     side = math.ceil(size * math.sqrt(2)) + 2
     centre = to_picture(tf.fill((1, 1, 2), (size - 1) / 2), matrix[None])[0, 0]
     origin = (centre - step * (side - 1) / 2)[:, None]
-    window = upright_crop(picture, tf.concat([step * tf.eye(2), origin], axis=1), side)
+    window = upright_crop(picture, tf.concat([origin[:, 0] - step / 2, 2 * [step * side]], 0), side)
     return tf.cast(window + 0.5, tf.uint8), (matrix - origin * [0.0, 0.0, 1.0]) / step
 
 

@@ -1,45 +1,78 @@
-"""The model that a run starts from, when it is given a trained one."""
+"""The model that a run starts from: a new one, a trained one, or a user's own."""
 
-import os
-from dataclasses import replace
+import dataclasses
+from typing import Any
 
 import keras
 
 from keras_partcrf import models
 from keras_partcrf.data import PoseSet
 from keras_partcrf.errors import InputError
-from keras_partcrf.layers import PickPatches
-from keras_partcrf.spec import PoseSpec
+from keras_partcrf.models.architecture import OWN_TRUNK, settings_of
+from keras_partcrf.spec import KEYPOINTS, PoseSpec
 
 _OPTIMIZER_FIELDS = {"trunk_rate", "warmup_steps", "beta_2"}
-_RUN_FIELDS = {"learning_rate", "linear_decay", "batch_size", "augmentation"}
-_RUN_FIELDS |= {"coarse_size", "coarse_until", "crf_start", "crop_size"}
+_LAYERLESS_FIELDS = {"crop_size", "fast_size", "view_size", "box_mask", "fine_joints"}
 _LEAST_TAKEN = 0.5
 
 
-def started_from(
-    init: str | os.PathLike[str], poses: PoseSet, recipe: models.Preset, changed: set[str]
+def recipe_for(
+    trained: keras.Model, preset: str | models.Preset, changes: dict[str, Any]
+) -> models.Preset:
+    """The preset's recipe for the architecture of a trained model, with `changes` to either."""
+    recipe, spec = models.preset(preset), PoseSpec.of(trained)
+    architecture = models.architecture_of(trained) or models.Architecture(
+        crop_size=spec.crop_size, view_size=0, box_mask=spec.box_mask, fine_joints=False
+    )
+    # A second crop size costs time, so each run asks for its own.
+    settings = settings_of(architecture) | {"fast_size": recipe.fast_size}
+    # A trained model has no need of a coarse start, and its strides may not allow one.
+    settings |= {"coarse_until": 0.0}
+    if preset == "base" and trained.compiled:
+        settings["learning_rate"] = float(trained.optimizer.learning_rate)
+    return models.preset(dataclasses.replace(recipe, **settings), **changes)
+
+
+def starting_model(
+    trained: keras.Model | None, poses: PoseSet, recipe: models.Preset, changed: set[str]
 ) -> keras.Model:
-    """`init` as it is built, or its weights in the preset if a change is to the architecture."""
-    trained = models.load(init)
-    spec = PoseSpec.of(trained)
-    widens = poses.whole_pictures and not spec.whole_pictures
-    if not widens and "crop_size" not in changed:
-        recipe = replace(recipe, crop_size=spec.crop_size)
-    architecture = sorted(changed - _RUN_FIELDS - _OPTIMIZER_FIELDS)
-    if not architecture:
-        model = models.adapt(trained, poses, recipe.augmentation, recipe.crop_size)
+    """A model for `recipe`, with a finder if that has one, and the weights of `trained`."""
+    model = _fine_tuned(trained, poses, recipe, changed) if trained else models.build(recipe, poses)
+    if not recipe.view_size:
+        return model
+    model = models.with_finder(model, recipe.view_size, 4 * recipe.width // 3)
+    if trained and (old := trained.get_layer(KEYPOINTS).finder):
+        new = model.get_layer(KEYPOINTS).finder
+        if [x.shape for x in old.weights] == [x.shape for x in new.weights]:
+            new.set_weights(old.get_weights())
+    return model
+
+
+def _fine_tuned(
+    trained: keras.Model, poses: PoseSet, recipe: models.Preset, changed: set[str]
+) -> keras.Model:
+    architecture = models.architecture_of(trained)
+    before, after = architecture and settings_of(architecture), settings_of(recipe)
+    relaid = sorted(
+        name
+        for name in changed & set(after) - _LAYERLESS_FIELDS
+        if not before or before[name] != after[name]
+    )
+    if not relaid:
+        own = recipe if architecture else None
+        model = models.adapt(trained, poses, recipe.augmentation, recipe.crop_size, own)
         for name in changed & _OPTIMIZER_FIELDS:
             setattr(model.optimizer, name, getattr(recipe, name))
         return model
 
-    if "kept_patches" not in changed:
-        shares = (layer.share for layer in trained.layers if isinstance(layer, PickPatches))
-        recipe = replace(recipe, kept_patches=next(shares, 1.0))
+    if not architecture:
+        raise InputError(f"`{relaid[0]}` cannot be changed in a model of your own")
+    if recipe.trunk == OWN_TRUNK:
+        recipe = dataclasses.replace(recipe, trunk=trained.get_layer("trunk_own"))
     model = models.build(recipe, poses)
     if (share := models.take_weights(model, trained)) < _LEAST_TAKEN:
         raise InputError(
-            f"Changing {', '.join(architecture)} builds the preset anew, and {init} has only "
-            f"{share:.0%} of its weights. Name that model's preset, or leave the change out"
+            f"Changing {', '.join(relaid)} builds the model anew, and the trained one has only "
+            f"{share:.0%} of its weights. Leave the change out, or train without `init`"
         )
     return model

@@ -1,5 +1,6 @@
 """One training run, from labels to `model.keras`."""
 
+import functools
 import hashlib
 import os
 import re
@@ -20,15 +21,17 @@ from keras_partcrf.data import PoseSet, hold_out
 from keras_partcrf.data.checks import require_pictures
 from keras_partcrf.errors import InputError
 from keras_partcrf.model_paths import MODEL_FILE
-from keras_partcrf.pipeline.batches import batches, stream
+from keras_partcrf.pipeline.batches import one_pass
+from keras_partcrf.pipeline.scenes import Scenes
 from keras_partcrf.training import checkpoint, hardware
 from keras_partcrf.training.board import Board
-from keras_partcrf.training.fine_tuning import started_from
+from keras_partcrf.training.fine_tuning import recipe_for, starting_model
+from keras_partcrf.training.phases import phases
 from keras_partcrf.training.progress import Progress
 from keras_partcrf.training.supervisor import Supervisor
 
 VALIDATION_SHARE = 0.1
-MOST_VALIDATION_ROWS = 200
+MOST_VALIDATION_ROWS = 600
 
 
 def train(
@@ -65,7 +68,8 @@ def train(
         **changes: Any fields of `models.Preset`.
     """
     strategy = strategy or hardware.default_strategy()
-    recipe = models.preset(preset, poses.whole_pictures, **changes)
+    trained = models.load(init) if init else None
+    recipe = recipe_for(trained, preset, changes) if trained else models.preset(preset, **changes)
     if not 0 <= seed < 2**31:
         raise InputError(f"`seed` must be from 0 to 2 ** 31 - 1. Received: {seed}")
     if recipe.batch_size % strategy.num_replicas_in_sync:
@@ -98,14 +102,12 @@ def train(
         with strategy.scope():
             if resumed:
                 model = models.load(path)
-            elif init:
-                model = started_from(init, poses, recipe, set(changes))
             else:
-                model = models.build(recipe, poses)
-            phases = _phases(model, recipe)
+                model = starting_model(trained, poses, recipe, set(changes))
+            planned = phases(model, recipe)
+        wants_scenes = recipe.view_size or recipe.augmentation.empty
+        scenes = Scenes.of(poses) if wants_scenes else None
         peak_rate = recipe.learning_rate
-        if init and preset == "base" and "learning_rate" not in changes:
-            peak_rate = model.optimizer.learning_rate.numpy().item()
         precision = precision or hardware.fastest_precision()
         models.set_precision(model, precision)
 
@@ -123,15 +125,25 @@ def train(
             lambda share: peak_rate * (1 - share * recipe.linear_decay),
             save,
             checkpoint_seconds,
-            lambda trained: batches(validation, trained, recipe.batch_size, augment=False),
+            lambda poser: one_pass(validation, poser, recipe.batch_size),
             board,
             stack.enter_context(_bar(progress, verbose and chief)),
         )
-        for supervisor.until, trained in phases:
-            if progress.share < supervisor.until:
-                crops = _crops(strategy, poses, trained, recipe, seed, progress.steps)
-                trained.fit(
-                    crops,
+        for phase in planned:
+            if progress.share < phase.until:
+                supervisor.phase = phase
+                with strategy.scope():
+                    joined = phase.joined()
+                shard = functools.partial(
+                    phase.batches,
+                    poses=poses,
+                    scenes=scenes,
+                    recipe=recipe,
+                    seed=seed,
+                    first_step=progress.steps,
+                )
+                joined.fit(
+                    strategy.distribute_datasets_from_function(shard),
                     steps_per_epoch=sys.maxsize,
                     callbacks=[supervisor],
                     shuffle=False,
@@ -149,41 +161,6 @@ def _plain_errors() -> Iterator[None]:
     except (errors.ResourceExhaustedError, errors.NotFoundError, errors.PermissionDeniedError) as x:
         cause = re.sub(r"\s*\[\[.*", "", x.message, flags=re.DOTALL).splitlines()[-1]
         raise OSError(f"{cause}. The last checkpoint, if any, is kept.") from x
-
-
-def _phases(model: keras.Model, recipe: models.Preset) -> list[tuple[float, keras.Model]]:
-    """Models that share all their weights, each with the share of the budget at which it stops."""
-    phases = []
-    detector_until = recipe.crf_start if models.crf_of(model) else 1.0
-    if recipe.coarse_until and recipe.coarse_size < model.input_shape[1]:
-        try:
-            coarse = models.without_crf(model, recipe.coarse_size)
-        except InputError as error:
-            raise InputError(f"Change `coarse_size`, or set `coarse_until` to 0. {error}") from None
-        phases.append((min(recipe.coarse_until, detector_until), coarse))
-    if detector_until < 1:
-        phases.append((detector_until, models.without_crf(model)))
-    return [*phases, (1.0, model)]
-
-
-def _crops(
-    strategy: tf.distribute.Strategy,
-    poses: PoseSet,
-    model: keras.Model,
-    recipe: models.Preset,
-    seed: int,
-    first_step: int,
-) -> tf.distribute.DistributedDataset:
-    """Each worker reads and decodes only its own share of every batch."""
-
-    def shard(context: tf.distribute.InputContext) -> tf.data.Dataset:
-        size = context.get_per_replica_batch_size(recipe.batch_size)
-        workers = context.num_input_pipelines
-        first = first_step * context.num_replicas_in_sync // workers
-        share = (context.input_pipeline_id, workers)
-        return stream(poses, model, size, recipe.augmentation, seed, first, share)
-
-    return strategy.distribute_datasets_from_function(shard)
 
 
 def _fingerprint(poses: PoseSet) -> str:

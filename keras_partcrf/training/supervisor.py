@@ -12,6 +12,7 @@ from tqdm import tqdm
 from keras_partcrf.errors import InputError
 from keras_partcrf.spec import KEYPOINTS
 from keras_partcrf.training.board import Board
+from keras_partcrf.training.phases import Phase
 from keras_partcrf.training.progress import Progress
 
 _STEPS_BETWEEN_LOGS = 20
@@ -24,7 +25,7 @@ class DivergedError(InputError):
 
 
 class Supervisor(keras.callbacks.Callback):
-    """Stops `fit` once `until`, a share of the budget, is spent.
+    """Stops `fit` at the end of its `phase`.
 
     Args:
         progress: The budget, which this updates.
@@ -35,6 +36,8 @@ class Supervisor(keras.callbacks.Callback):
         board: Where logs go.
         bar: The progress bar, which counts per cent.
     """
+
+    phase: Phase
 
     def __init__(
         self,
@@ -54,14 +57,13 @@ class Supervisor(keras.callbacks.Callback):
         self.validation_for = validation_for
         self.board = board
         self.bar = bar
-        self.until = 1.0
         self.last_look, self.own_seconds = time.monotonic(), progress.seconds
         self.last_checkpoint = self.next_validation = progress.seconds
 
     def on_train_begin(self, logs: Any = None) -> None:
         if self._over_workers(self.progress.steps) != self.progress.steps:
             raise InputError("To resume, every worker must see the same run's folder")
-        self.validation = self.validation_for(self.model)
+        self.validation = self.validation_for(self.phase.poser)
         self.shown_crops = next(iter(self.validation))[0][:8].numpy()
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
@@ -74,7 +76,7 @@ class Supervisor(keras.callbacks.Callback):
         self._require_finite([logs["loss"]])
         self.bar.set_postfix_str(f"step {progress.steps}, {_summary(logs)}", refresh=False)
         self.bar.update(100 * progress.share - self.bar.n)
-        ended = progress.share >= self.until
+        ended = progress.share >= self.phase.until
         due = ended or progress.seconds - self.last_checkpoint >= self.checkpoint_seconds
         if due or progress.steps % _STEPS_BETWEEN_LOGS == 0:
             rate = {"learning_rate": self.rate(progress.share)}
@@ -109,11 +111,11 @@ class Supervisor(keras.callbacks.Callback):
 
     def _validate(self) -> None:
         start = self._elapsed()
-        logs = self.model.evaluate(self.validation, verbose=0, return_dict=True)
+        logs = self.phase.poser.evaluate(self.validation, verbose=0, return_dict=True)
         self.model.reset_metrics()
         self._require_finite([logs["loss"]])
         self.board.scalars("validation", logs, self.progress.steps)
-        self.board.pictures(self.model, self.shown_crops, self.progress.steps)
+        self.board.pictures(self.phase.poser, self.shown_crops, self.progress.steps)
         if not self.bar.disable:
             line = f"step {self.progress.steps}: validation {_summary(logs)}"
             self.bar.write(line, self.bar.fp)
