@@ -5,8 +5,12 @@ from pathlib import Path
 
 from keras_partcrf.errors import InputError
 
-SHIPPED = {name: Path(__file__).with_name("weights") / f"{name}.keras" for name in ("base", "fast")}
 DEFAULT_MODEL = "base"
+FAST = "fast"
+"""The shipped model at its second crop size."""
+
+SHIPPED_FILE = Path(__file__).with_name("weights") / "people.keras"
+SHIPPED = (DEFAULT_MODEL, FAST)
 MODEL_FILE = "model.keras"
 
 
@@ -22,9 +26,9 @@ def model_path(source: str | os.PathLike[str]) -> Path:
         if Path(source, MODEL_FILE).exists():
             raise InputError(
                 f"{source!r} is both a shipped model and a run's folder. For the run, write "
-                f"./{source}. For the shipped model, write {SHIPPED[str(source)]}"
+                f"./{source}. For the shipped model, rename the folder or work in another"
             )
-        return SHIPPED[str(source)]
+        return SHIPPED_FILE
     path = Path(source, MODEL_FILE) if Path(source).is_dir() else Path(source)
     if not path.is_file():
         raise InputError(f"{path}: there is no such model file")

@@ -20,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: savedmodel. keras is a small file with 8-bit weights and no optimiser state",
     )
     add_views(parser)
+    add("--threshold", type=float, default=0.3, help="savedmodel: the least instance score")
+    add("--max-instances", type=int, metavar="N", help="savedmodel: `detect`'s rows (default 20)")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -35,7 +37,11 @@ def run(arguments: argparse.Namespace) -> None:
         print(*export.export_litert(model, arguments.out), sep="\n")
     else:
         estimator = PoseEstimator(model, arguments.mirror, arguments.scales)
-        print(export.export_saved_model(estimator, arguments.out))
+        print(
+            export.export_saved_model(
+                estimator, arguments.out, arguments.threshold, arguments.max_instances
+            )
+        )
         if models.needs_op(model):
             print(
                 "This model's CRF runs on the permutohedral op, so the server needs the op linked "

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sized
 from itertools import repeat, zip_longest
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -45,3 +46,10 @@ def _is_one_picture(images: Any) -> bool:
             array.ndim == 2 or (array.ndim == 3 and array.shape[-1] <= 4)
         )
     return False
+
+
+def check_limits(max_instances: int | None, threshold: float) -> None:
+    if not (max_instances is None or (isinstance(max_instances, Integral) and max_instances > 0)):
+        raise InputError(f"`max_instances` must be 1 or more. Received: {max_instances}")
+    if not 0 <= threshold <= 1:
+        raise InputError(f"`threshold` must be from 0 to 1. Received: {threshold}")

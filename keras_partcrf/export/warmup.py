@@ -9,12 +9,13 @@ WARMUP_FILE = "tf_serving_warmup_requests"
 
 
 def write_warmup(path: Path) -> None:
-    """A request for each signature. Nobody is in the picture, so the whole search runs."""
+    """A request for each signature."""
     picture = np.full((48, 64, 3), 128, np.uint8)
     encoded = [tf.io.encode_jpeg(picture).numpy()]
     boxes = np.array([[8, 8, 32, 32]], "float32")
     requests: dict[str, dict] = {
         "serving_default": {"image_bytes": encoded},
+        "detect": {"image_bytes": encoded},
         "boxes": {"image_bytes": encoded, "boxes": boxes},
         "pixels": {"images": picture[None], "boxes": boxes},
         "heatmaps": {"images": picture[None], "boxes": boxes},

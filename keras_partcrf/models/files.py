@@ -1,22 +1,24 @@
 """Opens a saved pose model."""
 
 import os
+import textwrap
 import warnings
 import zipfile
+from dataclasses import replace
+from pathlib import Path
 
 import keras
 
 from keras_partcrf.errors import InputError
-from keras_partcrf.model_paths import DEFAULT_MODEL, model_path
-from keras_partcrf.spec import PoseSpec
+from keras_partcrf.model_paths import DEFAULT_MODEL, FAST, model_path
+from keras_partcrf.models.variants import at_size
+from keras_partcrf.spec import CRF, PoseSpec
 
 
 def load(source: str | os.PathLike[str] = DEFAULT_MODEL, compile: bool = True) -> keras.Model:
     """A shipped model, or one from a `.keras` file or a run's folder. No code in it is run."""
     path = model_path(source)
-    # Keras would take other endings for its older format, whose loader has no safe mode.
-    if path.suffix != ".keras" or not zipfile.is_zipfile(path):
-        raise InputError(f"{path}: not a whole .keras model file")
+    require_model_file(path)
     try:
         with warnings.catch_warnings():
             # A compact or untrained model has no optimiser state, and needs none.
@@ -24,6 +26,25 @@ def load(source: str | os.PathLike[str] = DEFAULT_MODEL, compile: bool = True) -
             model = keras.saving.load_model(path.absolute(), compile=compile, safe_mode=True)
         PoseSpec.of(model)
     except (zipfile.BadZipFile, OSError, KeyError, TypeError, ValueError) as error:
-        cause = str(error).strip().splitlines()[-1][-300:]
-        raise InputError(f"{path}: cannot open the model: {cause}") from error
-    return model
+        raise InputError(f"{path}: cannot open the model: {_cause(error)}") from error
+    return at_fast_size(model) if source == FAST else model
+
+
+def require_model_file(path: Path) -> None:
+    # Keras would take other endings for its older format, whose loader has no safe mode.
+    if path.suffix != ".keras" or not zipfile.is_zipfile(path):
+        raise InputError(f"{path}: not a whole .keras model file")
+
+
+def at_fast_size(model: keras.Model) -> keras.Model:
+    """The model at the second crop size that it was trained at. Its CRF is for the first alone."""
+    spec = PoseSpec.of(model)
+    outputs = tuple(output for output in spec.outputs if output.name != CRF)
+    return at_size(model, spec.fast_size, replace(spec, outputs=outputs, fast_size=0))
+
+
+def _cause(error: Exception) -> str:
+    text = str(error)
+    if "safe_mode" in text:
+        return "it holds Python code, as in a Lambda layer. Replace that with a registered layer"
+    return textwrap.shorten(text.strip().splitlines()[-1].split("Exception encountered: ")[-1], 300)

@@ -26,8 +26,7 @@ def test_points_come_back_in_the_pictures_pixels(estimator, zoom, x, y):
     poses = estimator.predict(picture, np.add(BOX, [x, y, 0, 0]) * zoom)
     np.testing.assert_allclose(poses.keypoints[0] / zoom, POINTS, atol=0.1)
     assert poses.joints == ("red", "green", "blue") and poses.found.all()
-    assert estimator._answer.experimental_get_tracing_count() == 1
-    assert estimator._crops.experimental_get_tracing_count() == 1
+    assert estimator.runtime.pose_network.compiled.experimental_get_tracing_count() == 1
 
 
 def test_a_row_for_each_box_or_for_each_picture_without_boxes(estimator, tmp_path):
@@ -47,8 +46,8 @@ def test_scales_agree_with_one_view():
 
 def test_mirroring_swaps_the_sides(estimator):
     crops = estimator.network.crops(PICTURE, np.float32([BOX]))
-    plain = estimator.network.heatmaps(crops)["heatmaps"].numpy()
-    merged = PoseEstimator(estimator.model, mirror=True).network.heatmaps(crops)["heatmaps"]
+    plain = estimator.network.heatmaps(crops, ["heatmaps"])[0]
+    merged = PoseEstimator(estimator.model, mirror=True).network.heatmaps(crops, ["heatmaps"])[0]
     np.testing.assert_allclose(merged, (plain + plain[..., [0, 2, 1]]) / 2, atol=1e-5)
 
 
@@ -105,7 +104,7 @@ def test_nobody_is_in_a_box_outside_the_picture(estimator, box):
         (PICTURE, [1, 2, np.nan, 4], "size above 0"),
         ([np.zeros((0, 4, 3))], None, r"images\[0\] must be"),
         (PICTURE - 300.0, None, "from 0 to 1 or to 255"),
-        ("gone.jpg", None, "gone.jpg: No such file"),
+        ("gone.jpg", None, "gone.jpg is missing"),
     ],
 )
 def test_mistakes_are_named(estimator, images, boxes, message):
@@ -123,11 +122,12 @@ def test_eight_threads_get_the_answers_of_one(estimator):
 
 def test_the_tracker_follows_loses_and_finds_again(estimator):
     track = PoseTracker(estimator, fps=10, smooth=False)
-    for shift in [0, 5, 10, None, None, 150, 150, 150, 150, 150]:
-        frame = dots(POINTS + np.float32([shift or 0, 0]), 300, 90) * np.uint8(shift is not None)
-        poses = track(frame)
-        assert shift == 150 or poses.found[0] == (shift is not None)
-    np.testing.assert_allclose(poses.keypoints[0], POINTS + np.float32([150, 0]), atol=0.3)
+    for shift in [0, 5, 10, None, None, 150, 150]:
+        points = POINTS + np.float32([shift or 0, 0])
+        poses = track(dots(points, 300, 90) * np.uint8(shift is not None))
+        assert poses.found.tolist() == [shift is not None]
+        if shift is not None:
+            np.testing.assert_allclose(poses.keypoints[0], points, atol=0.3)
 
 
 def test_smoothing_damps_jitter(estimator):
