@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from keras_partcrf.data.absence import ignored_at_hand, with_exhaustive, without_unlabelled_images
 from keras_partcrf.data.boxes import with_image_boxes, with_joint_boxes
 from keras_partcrf.data.kinds import kept_apart, of_class
 from keras_partcrf.data.merging import joined, merge, rearranged, with_ignored
 from keras_partcrf.data.pose_set import PoseSet, among
 from keras_partcrf.data.readers.discovery import read_labels
-from keras_partcrf.data.readers.findings import collecting, report_each
+from keras_partcrf.data.readers.findings import collecting
 from keras_partcrf.data.readers.joint_names import find_joints, is_placeholder
 from keras_partcrf.data.readers.labels import Labels, Side
 from keras_partcrf.data.repeats import without_repeats
@@ -66,10 +67,12 @@ def load(
 def _load(
     paths: list[Path], split: str, skeleton: SkeletonSource | None, class_name: str | None
 ) -> PoseSet:
-    sources = [
-        [_named(x, skeleton) for x in of_class(read_labels(path), class_name, path)]
-        for path in paths
-    ]
+    sources = []
+    for path in paths:
+        found = read_labels(path)
+        # A score takes the labels at their word.
+        found = found if split == "test" else without_unlabelled_images(found)
+        sources.append([_named(labels, skeleton) for labels in of_class(found, class_name, path)])
     if class_name is not None and not any(x.kind for found in sources for x in found):
         raise InputError(f"These labels have no classes, so {class_name!r} cannot be chosen")
     sets = [_one_set(found, split) for found in kept_apart(sources)]
@@ -83,7 +86,7 @@ def _load(
     if skeleton is not None:
         poses = _dress(poses, read_skeleton(skeleton, poses.skeleton))
     posed = poses.posed
-    ignored = poses.take(~posed) if split == "test" else _at_hand(poses, posed)
+    ignored = poses.take(~posed) if split == "test" else ignored_at_hand(poses)
     return with_ignored(with_image_boxes(poses.take(posed)), ignored)
 
 
@@ -100,34 +103,12 @@ def _one_set(found: list[Labels], split: str) -> PoseSet:
     names = [(x.kind, x.poses.skeleton.joints) for x in found]
     kinds = np.repeat(list(map(names.index, names)), counts)
     poses = with_joint_boxes(poses, kinds)
-    if _lists_everyone(poses):
-        partial = ~poses.column("exhaustive")
-        report_each(
-            "Images that may hold unlabelled subjects do not teach what is background",
-            poses.paths[chosen & partial],
-        )
-        poses = poses.not_exhaustive_in(poses.paths[partial])
-    else:
-        poses = replace(poses, exhaustive=np.zeros(len(poses), bool))
+    poses = with_exhaustive(poses, chosen)
     if len({labels.file for labels in found}) == 1:
         return poses.take(chosen)
     files = np.repeat(np.array([str(x.file) for x in found], object), counts)
     groups = kinds * len(Side) + sides
     return without_repeats(poses.take(chosen), files[chosen], groups[chosen])
-
-
-def _lists_everyone(poses: PoseSet) -> bool:
-    """LSP, LSPET, MPII and FLIC leave people unlabelled, in whatever format they are saved.
-
-    Labels with their joints count as exhaustive only if they list a box without joints, or a
-    picture of nobody, as COCO's do.
-    """
-    joints = set(poses.skeleton.joints)
-    selective = poses.metric == "flic" or any(
-        joints == set(known.joints) for known in (Skeleton.lsp(), Skeleton.mpii())
-    )
-    lists_absence = poses.crowds is not None and not poses.posed.all()
-    return lists_absence or not selective
 
 
 def _rows_of(split: str, paths: np.ndarray, sides: np.ndarray, posed: np.ndarray) -> np.ndarray:
@@ -139,16 +120,6 @@ def _rows_of(split: str, paths: np.ndarray, sides: np.ndarray, posed: np.ndarray
     if split == "test":
         return tests[0]
     return (unsaid | (sides == Side.TRAIN)) & ~among(paths, paths[np.any(tests, axis=0)])
-
-
-def _at_hand(poses: PoseSet, posed: np.ndarray) -> PoseSet:
-    """The rows without joints. People often keep only those of a set's images that have some."""
-    ignored, needed = poses.take(~posed), set(poses.paths[posed])
-    if not any(map(os.path.exists, needed)):
-        return ignored
-    missing = [x for x in dict.fromkeys(ignored.paths) if x not in needed and not Path(x).exists()]
-    report_each("Images with no labelled joint are missing, and left out", missing)
-    return ignored.take(~among(ignored.paths, missing))
 
 
 def _named(labels: Labels, source: SkeletonSource | None) -> Labels:

@@ -106,3 +106,11 @@ def test_merging_keeps_what_each_set_says_of_its_rows():
     assert (poses.exhaustive.tolist(), poses.boxed.tolist()) == ([False, True], [True, False])
     assert (names(poses.ignored), poses.ignored.sources.tolist()) == (["e", "b", "f"], [0, 1, 1])
     assert poses.findings == ("X", "Y")
+
+
+@pytest.mark.parametrize("empty, kept", [(3, 3), (4, 0)])
+def test_a_set_that_is_mostly_empty_is_mostly_unlabelled(tmp_path, empty, kept):
+    content = coco_content("a", [("a.jpg", [1, 1, 2], BOX)])
+    content["images"] += [{"id": n, "file_name": f"{n}.jpg"} for n in range(empty)]
+    poses = load(write_json(tmp_path / "x.json", content))
+    assert (len(poses.ignored or ()), len(poses.findings)) == (kept, int(not kept))

@@ -285,6 +285,7 @@ def test_yolo_repeated_lines_and_a_bad_flip_idx_are_reported(tmp_path):
         (".", "train: D:\\work\\set\\images\\train\nval: D:\\work\\set\\images\\val"),
         (".", "path: /content/set\ntrain: images/train\nvalidation: Images/VAL"),
         (".", "train: ../images/train\nval: Set-3/images/val\ntest: Set-3/test/images"),
+        (".", "train: images/train\nval: images/val\ntest: /another/set/images"),
         (".", "Train: Train.txt\nValidation: Validation.txt\npath: ."),
         ("datasets/set", "path: set\ntrain: Train.txt\nval: Validation.txt\ntest: absent.txt"),
         ("datasets/set", "path: ../datasets/set\ntrain: [images/train]\nval: images/val\ntest:"),
@@ -358,3 +359,10 @@ def test_checks_come_with_the_package_and_load_no_framework():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "keras_partcrf.data.checks" in loaded
     assert not {"keras", "tensorflow", "sleap_io", "h5py", "scipy"} & set(loaded)
+
+
+def test_inspect_takes_a_class_and_lists_findings_beside_faults(tmp_path, partcrf):
+    labels = two_classes(tmp_path / "x.json", ["tip", "grip"])
+    shutil.copy(labels, tmp_path / "x - Copy.json")
+    printed = partcrf("inspect", tmp_path, "--class", "tongs", "--out", tmp_path, status=1).out
+    assert all(x in printed for x in ("Subjects: 1 in", "x - Copy.json", "b.jpg is missing"))

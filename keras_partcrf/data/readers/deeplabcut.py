@@ -41,7 +41,8 @@ def read_csv(path: Path) -> list[Labels]:
     text = read_text(path)
     if not (found := _BODYPARTS_ROW.search(text)):
         if is_collected(path):
-            raise InputError("the first column should start with scorer, bodyparts and coords")
+            layout = "the first column should start with scorer, bodyparts and coords"
+            raise InputError(layout if text.strip() else "the file is empty")
         return []
     rows = _csv_rows(text, found[1])
     header = _header(rows)

@@ -58,7 +58,7 @@ def _subset(
 ) -> dict[str, Path | None]:
     # Exporters name every subset, made or not, and a test set's images are often withheld.
     needed = Side.named(key) in (Side.TRAIN, Side.UNSAID)
-    if (source := _find(entry, roots, finder)) is None:
+    if (source := _find(entry, roots, finder, needed)) is None:
         if needed:
             raise InputError(f"`{key}` names {entry}, which was not found")
         report(f"{path}: `{key}` names {entry}, which was not found")
@@ -90,10 +90,12 @@ def _roots(path: Path, root: str) -> list[Path]:
     return list(dict.fromkeys([folder / root, folder, *named, path.resolve().parent / root]))
 
 
-def _find(entry: str, roots: list[Path], finder: Finder) -> Path | None:
+def _find(entry: str, roots: list[Path], finder: Finder, trains: bool) -> Path | None:
     """The longest end of `entry` that exists and keeps the part that names the subset."""
     parts = Path(entry.strip().replace("\\", "/")).parts or (".",)
-    in_subset = len(parts) > 1 and fold(parts[-1]) == "images" and bool(Side.named(parts[-2]))
+    # A bare `images` holds every subset's images, so it can stand only for an unnamed first one.
+    in_subset = len(parts) > 1 and fold(parts[-1]) == "images"
+    in_subset = in_subset and (not trains or bool(Side.named(parts[-2])))
     tails = [Path(*parts[start:]) for start in range(len(parts) - in_subset)]
     # Links stay unresolved, since labels/ lies beside the link that is called images/.
     paths = (Path(os.path.normpath(root / tail)) for tail in tails for root in roots)
