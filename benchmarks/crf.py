@@ -7,7 +7,7 @@ import tensorflow as tf
 from benchmarks.densecrf_peer import PeerLattice
 from benchmarks.timing import Work, best_times, print_table
 from keras_partcrf.layers import MeanFieldPartCRF, PositionKernel
-from keras_partcrf.layers.crf.lattice import cell_positions
+from keras_partcrf.layers.crf.grid import Grid
 
 PAPER = {"components": 1, "trainable_shape": False}
 
@@ -32,7 +32,7 @@ def peer_messages(size: int, parts: int) -> Work:
     """Three filters of both labels for each pair, on one image. Nothing else is counted."""
     whitening = make_layer(size, parts, **PAPER).kernels[0].gaussians().whitening()[:, 0].numpy()
     lattices = [
-        PeerLattice(features) for features in cell_positions(size, size).numpy() @ whitening
+        PeerLattice(features) for features in Grid(size, size).positions().numpy() @ whitening
     ]
     beliefs = np.random.default_rng(1).random((size * size, 2), "float32")
 

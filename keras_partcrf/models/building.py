@@ -111,7 +111,7 @@ def _crf(preset: presets.Preset) -> MeanFieldPartCRF:
     if preset.crf == "spectral":
         return MeanFieldPartCRF(preset.crf_iterations, name=CRF)
     papers = PositionKernel(components=1, filtering="lattice", trainable_shape=False)
-    return MeanFieldPartCRF(preset.crf_iterations, [papers], name=CRF)
+    return MeanFieldPartCRF(preset.crf_iterations, [papers], "full", beliefs="sigmoid", name=CRF)
 
 
 def assemble(

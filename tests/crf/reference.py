@@ -1,8 +1,10 @@
-"""Eq. 4 and 5 in NumPy, term by term, with full 2 x 2 compatibilities."""
+"""Both recurrences in NumPy, term by term; Eq. 5 with full 2 x 2 compatibilities."""
 
 import numpy as np
 
 from keras_partcrf.layers.crf import MeanFieldPartCRF, PositionKernel
+
+WIDE = {"min_width": 2.5, "max_width": 6, "max_shift": 24}
 
 
 def positions(height, width):
@@ -34,11 +36,36 @@ def mean_field(heatmaps, terms, iterations):
     return q[..., 1].reshape(heatmaps.shape)
 
 
+def softmax_mean_field(heatmaps, terms, iterations, unary_weights):
+    """For one [H,W,P] image. Each part has a state for each cell, and a last one for absence."""
+    v = heatmaps.reshape(-1, heatmaps.shape[-1]).astype(float)
+    alone = [[np.prod(np.where(on, x, 1 - x)) for x in v.T] for on in np.eye(len(v) + 1, len(v))]
+    q = alone / np.sum(alone, axis=0)
+    for _ in range(iterations):
+        logits = unary_weights * logit(v)
+        for source, target, w, mu, k in terms:
+            logits[:, target] += coupling_and_bias(w, mu)[0] * (k @ q[:-1, source])
+        q[:-1] = (1 - q[-1]) * np.exp(logits) / np.exp(logits).sum(axis=0)
+    return (q[:-1] / (q[:-1] + q[-1])).reshape(heatmaps.shape)
+
+
+def solve(layer, heatmaps, terms):
+    """What `layer` should make of one image."""
+    if layer.beliefs == "sigmoid":
+        return mean_field(heatmaps, terms, layer.iterations)
+    return softmax_mean_field(heatmaps, terms, layer.iterations, np.exp(4 * layer.unary.numpy()))
+
+
 def coupling_and_bias(w, mu):
     return (
         -w * (mu[..., 1, 1] - mu[..., 1, 0] - mu[..., 0, 1] + mu[..., 0, 0]),
         -w * (mu[..., 1, 0] - mu[..., 0, 0]),
     )
+
+
+def set_compatibilities(layer, w, mu):
+    couplings, biases = coupling_and_bias(w, mu)
+    layer.kernels[0].set_compatibilities(couplings, biases * (layer.beliefs == "sigmoid"))
 
 
 def random_covariances(random, shape, low=2.5, high=5.0):
@@ -47,15 +74,19 @@ def random_covariances(random, shape, low=2.5, high=5.0):
 
 
 def random_crf(height, width, parts, seed=0, filtering="spectral", components=2, **options):
-    """A layer with random weights, and the same CRF as terms for `mean_field`."""
+    """A layer with random weights, and the same CRF as terms for `solve`."""
     random = np.random.default_rng(seed)
-    kernel = PositionKernel(components, filtering)
+    bounds = WIDE if filtering == "spectral" else {}
+    kernel = PositionKernel(components, filtering, precise=True, **bounds)
     layer = MeanFieldPartCRF(kernels=[kernel], **options)
     layer.build((None, None, None, parts))
     pairs = kernel.directed_pairs
     shape = (len(pairs), components)
     means, covariances = random.uniform(-5, 5, (*shape, 2)), random_covariances(random, shape)
     w, mu = random.uniform(0.005, 0.02, shape), random.normal(size=(*shape, 2, 2))
+    if layer.beliefs == "softmax":
+        w *= 30
+        layer.unary.assign(random.normal(0, 0.05, parts))
     for n, (source, target) in enumerate(pairs):
         if layer.tied and source > target:
             m = pairs.index((target, source))
@@ -64,7 +95,7 @@ def random_crf(height, width, parts, seed=0, filtering="spectral", components=2,
         if layer.tied and source == target:
             means[n] = 0
     kernel.set_gaussians(means, covariances)
-    kernel.set_compatibilities(*coupling_and_bias(w, mu))
+    set_compatibilities(layer, w, mu)
     terms = [
         (*pair, w[n, k], mu[n, k], kernel_matrix(height, width, means[n, k], covariances[n, k]))
         for n, pair in enumerate(pairs)

@@ -13,7 +13,7 @@ NAMES = ["head", r"$\not{math$", "tail"]
 @pytest.fixture
 def layer():
     """Part 1 expects part 0 at 9 cells to its right and 18 above it, and nothing else acts."""
-    layer = MeanFieldPartCRF(kernels=[PositionKernel(1)], pairs=[(0, 1)])
+    layer = MeanFieldPartCRF(kernels=[PositionKernel(1, max_shift=24)], pairs=[(0, 1)])
     layer.build((None, None, None, 3))
     layer.kernels[0].set_gaussians([9, -18], 9 * np.eye(2))
     layer.kernels[0].set_compatibilities(np.array([[0], [0.5]]))

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_partcrf.layers.crf import MeanFieldPartCRF, PositionKernel
+from keras_partcrf.layers.crf import MeanFieldPartCRF, PositionKernel, graph
+from tests.crf.reference import WIDE
 
 
 def fitted(centres, components, seed=0, **options):
-    kernel = PositionKernel(components)
+    kernel = PositionKernel(components, **WIDE)
     MeanFieldPartCRF(kernels=[kernel], **options).initialize_from(centres, seed)
     return np.array(kernel.gaussians().means), np.array(kernel.gaussians().covariances())
 
@@ -39,7 +40,7 @@ def test_a_mixture_finds_each_mode_and_is_seeded():
 def test_pairs_never_seen_together_keep_their_shape():
     centres = np.random.default_rng(2).normal(20, 5, (40, 3, 2))
     centres[:20, 0] = centres[20:, 1] = np.nan
-    new = MeanFieldPartCRF()
+    new = MeanFieldPartCRF(kernels=[PositionKernel(**WIDE)])
     new.build((None, None, None, 3))
     unchanged = (fitted(centres, 4)[0] == np.array(new.kernels[0].gaussians().means)).all((1, 2))
     assert unchanged.tolist() == [set(pair) == {0, 1} for pair in new.kernels[0].directed_pairs]
@@ -54,6 +55,48 @@ def test_any_labels_give_shapes_within_the_bounds(people, spread, missing, seed)
     means, covariances = fitted(centres, 4, seed, self_pairs=True)
     widths = np.sqrt(np.linalg.eigvalsh(covariances))
     assert (np.abs(means) < 24).all() and (widths > 2.5).all() and (widths < 6).all()
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 12), st.integers(0, 99))
+def test_variances_are_those_of_the_displacements_seen(people, seed):
+    random = np.random.default_rng(seed)
+    centres = random.normal(20, 5, (people, 4, 2))
+    centres[random.random((people, 4)) < 0.3] = np.nan
+    for (one, other), actual in np.ndenumerate(graph.displacement_variances(centres)):
+        steps = centres[:, one] - centres[:, other]
+        steps = steps[np.isfinite(steps).all(axis=1)]
+        assert actual == pytest.approx(steps.var(0).sum() if len(steps) > 1 else np.inf, abs=1e-9)
+
+
+def test_many_parts_are_joined_to_those_that_move_with_them():
+    random = np.random.default_rng(4)
+    crowds = np.arange(60) % 3
+    centres = random.normal(16, 5, (50, 3, 2))[:, crowds] + random.normal(0, 1, (50, 60, 2))
+    layer = MeanFieldPartCRF()
+    layer.initialize_from(centres)
+    sources, targets = np.transpose(layer.kernels[0].directed_pairs)
+    assert np.bincount(targets).min() >= 12
+    assert np.sum(crowds[sources] != crowds[targets]) == 4  # Two links, in both directions.
+
+
+def test_default_bounds_follow_the_maps():
+    by_shape, by_size, by_centres = (MeanFieldPartCRF(map_size=size) for size in (None, 64, None))
+    by_shape.build((None, 64, 48, 2))
+    by_size.build((None, 40, 40, 2))
+    by_centres.initialize_from(np.linspace(10, 54, 40).reshape(10, 2, 2))
+    for layer in by_shape, by_size, by_centres:
+        (kernel,) = MeanFieldPartCRF.from_config(layer.get_config()).kernels
+        assert (kernel.min_width, kernel.max_width, kernel.max_shift) == (5, 12, 24)
+
+
+@pytest.mark.parametrize(
+    ("given", "widths"), [({"min_width": 7}, (7, 14)), ({"max_width": 2}, (1, 2))]
+)
+def test_a_default_width_gives_way_to_a_chosen_one(given, widths):
+    kernel = PositionKernel(**given)
+    MeanFieldPartCRF(kernels=[kernel]).build((None, 32, 32, 2))
+    assert (kernel.min_width, kernel.max_width) == widths
 
 
 def test_a_tree_follows_the_bones_and_is_saved():

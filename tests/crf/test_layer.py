@@ -14,9 +14,10 @@ from keras_partcrf.layers.crf import (
     PositionKernel,
 )
 from tests.crf import reference
-from tests.crf.reference import logit, random_crf, random_heatmaps
+from tests.crf.reference import WIDE, logit, random_crf, random_heatmaps
 
 BOTH_WAYS = pytest.mark.parametrize("filtering", ["spectral", "lattice"])
+BOTH_BELIEFS = pytest.mark.parametrize("beliefs", ["softmax", "sigmoid"])
 
 
 def as_model(layer, shape):
@@ -24,14 +25,14 @@ def as_model(layer, shape):
     return keras.Model(inputs, layer(inputs))
 
 
-def every_kernel():
+def every_kernel(**options):
     kernels = [
         PositionKernel(2, min_width=2, max_shift=9),
         PositionKernel(1, "lattice", trainable_shape=False, pairs=[(0, 1)]),
         AppearanceKernel([0.2, 0.3], 5, pairs=[(1, 2)]),
         DisplacementKernel(2.5, pairs=[(0, 2)]),
     ]
-    layer = MeanFieldPartCRF(2, kernels, self_pairs=True)
+    layer = MeanFieldPartCRF(2, kernels, self_pairs=True, **options)
     inputs = [keras.Input((None, None, channels)) for channels in (3, 2, 4)]
     model = keras.Model(inputs, layer(inputs[0], guide=inputs[1], displacements=inputs[2]))
     random = np.random.default_rng(0)
@@ -40,10 +41,12 @@ def every_kernel():
 
 
 @BOTH_WAYS
-def test_a_new_layer_returns_its_input_and_its_gradient(filtering):
+@BOTH_BELIEFS
+def test_a_new_layer_returns_its_input_and_its_gradient(filtering, beliefs):
     heatmaps = random_heatmaps(2, 8, 9, 3)
     heatmaps[0, :4], heatmaps[0, 4:] = 0, 1
-    layer, inputs = MeanFieldPartCRF(kernels=[PositionKernel(2, filtering)]), tf.constant(heatmaps)
+    layer = MeanFieldPartCRF(kernels=[PositionKernel(2, filtering)], beliefs=beliefs)
+    inputs = tf.constant(heatmaps)
     with tf.GradientTape() as tape:
         tape.watch(inputs)
         outputs = layer(inputs, training=True)
@@ -67,8 +70,9 @@ def test_other_array_types_are_converted(dtype):
     np.testing.assert_array_equal(layer(heatmaps.astype(dtype)), layer(heatmaps))
 
 
-def test_one_graph_takes_any_size_and_batch():
-    model, _ = every_kernel()
+@BOTH_BELIEFS
+def test_one_graph_takes_any_size_and_batch(beliefs):
+    model, _ = every_kernel(beliefs=beliefs)
     signature = [[tf.TensorSpec(x.shape) for x in model.inputs]]
     traced = tf.function(lambda x: model(x), input_signature=signature)
     for shape in (3, 5, 12), (1, 9, 4), (0, 6, 6):
@@ -119,8 +123,9 @@ def test_a_traced_graph_trains_in_inference_mode():
         np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-4)
 
 
-def test_every_kernel_survives_pruning_saving_and_loading(tmp_path):
-    model, inputs = every_kernel()
+@BOTH_BELIEFS
+def test_every_kernel_survives_pruning_saving_and_loading(tmp_path, beliefs):
+    model, inputs = every_kernel(beliefs=beliefs, map_size=10)
     model.layers[-1].prune(keep=0.7)
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
@@ -132,8 +137,24 @@ def test_every_kernel_survives_pruning_saving_and_loading(tmp_path):
 
 
 def test_the_meaning_of_saved_weights_is_fixed():
-    kernel = PositionKernel(1)
-    layer = MeanFieldPartCRF(1, [kernel], tied=True)
+    layer = MeanFieldPartCRF(1, [PositionKernel(1)], tied=True)
+    layer.build((None, 64, 64, 2))
+    assert [w.name for w in layer.weights] == ["unary", "coupling", "mean", "width", "angle"]
+    values = [0, 0], [[1.0]], [[[0.05, 0.0]]], [[[20.0, -20.0]]], [[np.pi / 12]]
+    layer.set_weights(list(map(np.array, values)))
+    gaussians, shift = layer.kernels[0].gaussians(), 24 * np.tanh(0.1)
+    np.testing.assert_allclose(gaussians.means[:, 0], [[shift, 0], [-shift, 0]], rtol=1e-5)
+    np.testing.assert_allclose(gaussians.covariances()[0, 0], np.diag([5**2, 12**2]), atol=1e-4)
+    np.testing.assert_allclose(np.ravel(layer.kernels[0].compatibilities()), [20, 20, 0, 0])
+
+
+def test_the_meaning_of_weights_saved_in_format_1_is_fixed():
+    config = MeanFieldPartCRF(1, [PositionKernel(1, **WIDE)], "full", tied=True).get_config()
+    kernel_config = config["kernels"][0]["config"]
+    del config["beliefs"], config["map_size"], kernel_config["precise"], kernel_config["shape_gain"]
+    layer = MeanFieldPartCRF.from_config(config)
+    (kernel,) = layer.kernels
+    assert kernel.precise
     layer.build((None, None, None, 2))
     assert [w.name for w in layer.weights] == ["coupling", "bias", "mean", "width", "angle"]
     values = [[1.0]], [[2.0], [-1.0]], [[[0.3, 0.0]]], [[[20.0, -20.0]]], [[np.pi / 2]]
@@ -148,8 +169,9 @@ def test_the_meaning_of_saved_weights_is_fixed():
 
 
 @BOTH_WAYS
-def test_pruning_keeps_the_strongest_pairs(filtering):
-    layer, terms = random_crf(12, 12, 4, filtering=filtering)
+@BOTH_BELIEFS
+def test_pruning_keeps_the_strongest_pairs(filtering, beliefs):
+    layer, terms = random_crf(12, 12, 4, filtering=filtering, beliefs=beliefs)
     model, heatmaps = as_model(layer, (12, 12, 4)), random_heatmaps(1, 12, 12, 4)
     model.predict_on_batch(heatmaps)
     strength = np.zeros((4, 4))
@@ -164,17 +186,32 @@ def test_pruning_keeps_the_strongest_pairs(filtering):
     np.testing.assert_allclose(model.predict_on_batch(heatmaps), layer(heatmaps), atol=1e-5)
 
     layer.prune(keep=0)
+    if beliefs == "softmax":
+        layer.unary.assign(np.zeros(4))
     np.testing.assert_allclose(layer(heatmaps), heatmaps, atol=2e-6)
 
 
 def test_pruning_keeps_the_offset_of_the_biases():
-    layer, heatmaps = MeanFieldPartCRF(1, tied=True), np.full((1, 48, 48, 3), 0.5, "float32")
+    layer = MeanFieldPartCRF(
+        1, [PositionKernel(precise=True, **WIDE)], tied=True, beliefs="sigmoid"
+    )
+    heatmaps = np.full((1, 48, 48, 3), 0.5, "float32")
     layer.build(heatmaps.shape)
     layer.kernels[0].set_compatibilities(np.array([[1, 0, 1, 1, 0, 1]]).T * 1e-4, -2e-3)
     before = logit(layer(heatmaps)[0, 24, 24])
     layer.prune(keep=2 / 3)
     assert layer.kept_pairs == ((0, 1), (1, 0), (1, 2), (2, 1))
     np.testing.assert_allclose(logit(layer(heatmaps)[0, 24, 24]), before, rtol=1e-3)
+
+
+def test_weights_alone_bring_their_graph(tmp_path):
+    heatmaps = random_heatmaps(1, 8, 8, 4)
+    saved, new = (as_model(random_crf(8, 8, 4, seed)[0], (8, 8, 4)) for seed in (0, 1))
+    saved.layers[-1].prune(keep=0.5)
+    new.layers[-1].prune(keep=0.5)
+    saved.save_weights(tmp_path / "crf.weights.h5")
+    new.load_weights(tmp_path / "crf.weights.h5")
+    np.testing.assert_allclose(new(heatmaps), saved(heatmaps), atol=1e-6)
 
 
 def test_switching_the_filtering_keeps_the_model():
@@ -205,7 +242,10 @@ def test_switching_the_filtering_keeps_the_model():
         (lambda: MeanFieldPartCRF().prune(keep=2), "`keep`.*2"),
         (lambda: MeanFieldPartCRF().influence(), "no weights yet"),
         (lambda: PositionKernel(filtering="fft"), "`filtering`.*fft"),
-        (lambda: PositionKernel(min_width=7), "`max_width`.*6"),
+        (lambda: PositionKernel(min_width=7, max_width=6), "`max_width`.*6"),
+        (lambda: MeanFieldPartCRF(beliefs="soft"), "`beliefs`.*soft"),
+        (lambda: MeanFieldPartCRF(map_size=0.5), "`map_size`.*0.5"),
+        (lambda: random_crf(2, 2, 2)[0].kernels[0].set_compatibilities(1, 2), "`biases`.*2"),
         (lambda: AppearanceKernel([0.1, 0]), "`feature_width`.*0"),
         (lambda: DisplacementKernel(np.nan), "`width`.*nan"),
         (

@@ -48,21 +48,21 @@ def either_side(seed):
 
 
 @pytest.mark.parametrize(
-    ("options", "initialized"),
+    ("options", "initialized", "beliefs"),
     [
-        ({}, True),
-        ({}, False),
-        ({"components": 1, "filtering": "lattice", "trainable_shape": False}, True),
+        ({}, True, "softmax"),
+        ({}, False, "softmax"),
+        ({"components": 1, "filtering": "lattice", "trainable_shape": False}, True, "sigmoid"),
     ],
     ids=["default", "uninitialized", "paper"],
 )
-def test_position_picks_the_peak_that_fits_the_body(options, initialized):
+def test_position_picks_the_peak_that_fits_the_body(options, initialized, beliefs):
     random = np.random.default_rng(0)
     anchor = random.uniform(7, 12, (TRAIN + TEST, 1, 2))
     truth = anchor + random.normal([[0, 0], [0, -5], [5, 4]], 0.5, (TRAIN + TEST, 3, 2))
     turns = random.uniform(2.2, 5.2, TRAIN + TEST)
     false = anchor[:, 0] + 6 * np.stack([np.cos(turns), np.sin(turns)], axis=-1)
-    layer = MeanFieldPartCRF(kernels=[PositionKernel(**options)])
+    layer = MeanFieldPartCRF(kernels=[PositionKernel(**options)], beliefs=beliefs)
     if initialized:
         layer.initialize_from(truth[:TRAIN])
     assert train_and_score(layer, [detections(truth, false)], truth, rate=2e-3, epochs=5) > 0.95

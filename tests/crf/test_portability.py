@@ -35,7 +35,7 @@ except RuntimeError as error:
 def model_and_answer(filtering="spectral"):
     layer, terms = random_crf(9, 10, 3, filtering=filtering)
     inputs, heatmaps = keras.Input((9, 10, 3)), random_heatmaps(1, 9, 10, 3)
-    return keras.Model(inputs, layer(inputs)), heatmaps, reference.mean_field(heatmaps[0], terms, 3)
+    return keras.Model(inputs, layer(inputs)), heatmaps, reference.solve(layer, heatmaps[0], terms)
 
 
 def test_jax_runs_and_trains_a_saved_layer_without_tensorflow(tmp_path):

@@ -11,8 +11,9 @@ from keras import ops
 
 from keras_partcrf.geometry import Tensor
 from keras_partcrf.layers.crf.arguments import check_positive
+from keras_partcrf.layers.crf.grid import Grid
 from keras_partcrf.layers.crf.kernel import Evidence, Kernel, Messages, by_source_and_target
-from keras_partcrf.layers.crf.lattice import build_lattice, cell_positions
+from keras_partcrf.layers.crf.lattice import build_lattice
 
 MAX_GUIDE_CHANNELS = 14
 """The op takes 16 features, and position is two of them."""
@@ -52,26 +53,26 @@ class AppearanceKernel(Kernel):
         self.position_width = check_positive("position_width", position_width)
         self.trainable_shape = trainable_shape
 
-    def _add_shape_weights(self) -> None:
+    def _add_shape_weights(self, side: int) -> None:
         feature, position = np.log(np.ravel(self.feature_width)), np.log([self.position_width])
         self.log_feature_width = self._add("log_feature_width", feature, self.trainable_shape)
         self.log_position_width = self._add("log_position_width", position, self.trainable_shape)
 
-    def _areas(self) -> tuple[Tensor, Tensor]:
-        return PART_AREA, PART_AREA
+    def _areas(self, *shape: Tensor) -> Tensor:
+        return PART_AREA
 
-    def _features(self, guide: Tensor) -> Tensor:
+    def _features(self, guide: Tensor, grid: Grid) -> Tensor:
         """[B,HW,C+2], in units of the widths."""
         batch, height, width, channels = ops.shape(guide)
         looks = ops.reshape(guide, (batch, height * width, channels))
-        places = cell_positions(height, width) * ops.exp(-self.log_position_width)
+        places = grid.positions() * ops.exp(-self.log_position_width)
         places = ops.broadcast_to(places, (batch, height * width, 2))
         return ops.concatenate([looks * ops.exp(-self.log_feature_width), places], axis=-1)
 
     def prepare(self, evidence: Evidence, training: bool | None) -> Messages:
         widths = np.size(self.feature_width)
         guide = evidence.maps("guide", [widths] if widths > 1 else range(1, MAX_GUIDE_CHANNELS + 1))
-        lattice = build_lattice(self._features(guide))
+        lattice = build_lattice(self._features(guide, evidence.grid))
         batch, height, width, parts = ops.shape(evidence.heatmaps)
         couplings, biases = (
             by_source_and_target(values[:, 0], self.graph) for values in self.compatibilities()
@@ -83,9 +84,12 @@ class AppearanceKernel(Kernel):
             return ops.reshape(ops.matmul(filtered, weights), (batch, height, width, parts))
 
         couplings = ops.take(couplings, senders, axis=0)
+        constant = None
+        if self.per_cell:
+            ones = ops.ones((batch, height, width, 1), "float32")
+            constant = send(ones, ops.sum(biases, 0, keepdims=True))
         return Messages(
-            send(ops.ones((batch, height, width, 1), "float32"), ops.sum(biases, 0, keepdims=True)),
-            lambda beliefs: send(ops.take(beliefs, senders, axis=-1), couplings),
+            constant, lambda beliefs: send(ops.take(beliefs, senders, axis=-1), couplings)
         )
 
     def get_config(self) -> dict[str, Any]:

@@ -12,8 +12,9 @@ from keras import ops
 
 from keras_partcrf.geometry import Tensor
 from keras_partcrf.layers.crf.arguments import check_positive
+from keras_partcrf.layers.crf.grid import Grid
 from keras_partcrf.layers.crf.kernel import Evidence, Kernel, Messages
-from keras_partcrf.layers.crf.lattice import build_lattice, cell_positions
+from keras_partcrf.layers.crf.lattice import build_lattice
 
 
 @keras.saving.register_keras_serializable(package="keras_partcrf")
@@ -46,15 +47,14 @@ class DisplacementKernel(Kernel):
         self.width = check_positive("width", width)
         self.trainable_shape = trainable_shape
 
-    def _add_shape_weights(self) -> None:
+    def _add_shape_weights(self, side: int) -> None:
         start = np.full((self.graph.num_shared_rows, 1), math.log(self.width))
         self.log_width = self._add("log_width", start, self.trainable_shape)
 
-    def _areas(self) -> tuple[Tensor, Tensor]:
-        areas = 2 * math.pi * ops.exp(2 * self._shared(self.log_width))
-        return areas, areas
+    def _areas(self, *shape: Tensor) -> Tensor:
+        return 2 * math.pi * ops.exp(2 * self._shared(*shape))
 
-    def _lattice(self, displacements: Tensor) -> Any:
+    def _lattice(self, displacements: Tensor, grid: Grid) -> Any:
         """A lattice for each image and pair: [BN,HW,2]."""
         batch, height, width, channels = ops.shape(displacements)
         steps = ops.reshape(displacements, (batch, height * width, channels // 2, 2))
@@ -62,14 +62,14 @@ class DisplacementKernel(Kernel):
         scales = ops.exp(-self._shared(self.log_width))[..., None]
 
         def moved(where: np.ndarray) -> Tensor:
-            points = cell_positions(height, width) + steps * where.astype("float32")[:, None, None]
+            points = grid.positions() + steps * where.astype("float32")[:, None, None]
             return ops.reshape(points * scales, (batch * len(self.graph), height * width, 2))
 
         return build_lattice(moved(self.graph.signs > 0), moved(self.graph.signs < 0))
 
     def prepare(self, evidence: Evidence, training: bool | None) -> Messages:
         channels = 2 * self.whole_graph.num_shared_rows
-        lattice = self._lattice(evidence.maps("displacements", [channels]))
+        lattice = self._lattice(evidence.maps("displacements", [channels]), evidence.grid)
         batch, height, width, parts = ops.shape(evidence.heatmaps)
         graph, (couplings, biases) = self.graph, self.compatibilities()
         to_targets = ops.one_hot(graph.targets, parts, dtype="float32")
@@ -81,7 +81,7 @@ class DisplacementKernel(Kernel):
             sums = ops.matmul(ops.transpose(filtered, (0, 2, 1)), to_targets * weights)
             return ops.reshape(sums, (batch, height, width, parts))
 
-        constant = send(ops.ones_like(evidence.heatmaps), biases)
+        constant = send(ops.ones_like(evidence.heatmaps), biases) if self.per_cell else None
         return Messages(constant, lambda beliefs: send(beliefs, couplings))
 
     def get_config(self) -> dict[str, Any]:

@@ -11,7 +11,9 @@ import numpy as np
 Pair = tuple[int, int]
 Pairs = str | Iterable[Sequence[int]]
 
-NAMED_GRAPHS = ("full", "tree", "star")
+NAMED_GRAPHS = ("auto", "full", "nearest", "tree", "star")
+MOST_PARTS_IN_FULL = 40
+NEIGHBOURS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,7 @@ def both_directions(edges: Iterable[Pair]) -> set[Pair]:
 
 
 def list_edges(pairs: str | Sequence[Pair], num_parts: int) -> list[Pair]:
-    """The edges that need weights. A tree may turn out to use any edge."""
+    """The edges that need weights. A fitted graph may turn out to use any edge."""
     if pairs == "star":
         return [(part, num_parts - 1) for part in range(num_parts - 1)]
     if isinstance(pairs, str):
@@ -90,19 +92,39 @@ def list_edges(pairs: str | Sequence[Pair], num_parts: int) -> list[Pair]:
     return list(pairs)
 
 
-def tightest_tree(centres: np.ndarray) -> list[Pair]:
-    """The spanning tree whose displacements vary least in [N,P,2] centres, by Prim's algorithm."""
-    num_parts = centres.shape[1]
-    spread = np.zeros((num_parts, num_parts))
-    for one, other in itertools.combinations(range(num_parts), 2):
-        steps = centres[:, other] - centres[:, one]
-        steps = steps[np.isfinite(steps).all(axis=1)]
-        spread[one, other] = spread[other, one] = steps.var(0).sum() if len(steps) > 1 else np.inf
-    inside, edges = [0], []
-    while outside := [part for part in range(num_parts) if part not in inside]:
-        edges.append(min(itertools.product(inside, outside), key=lambda edge: spread[edge]))
-        inside.append(edges[-1][1])
+def displacement_variances(centres: np.ndarray) -> np.ndarray:
+    """[P,P]: how much each displacement varies in [N,P,2] centres; infinite where unknown."""
+    labelled = np.isfinite(centres).all(axis=-1)
+    seen = labelled.astype("float64")
+    together = seen.T @ seen
+    counts = np.maximum(together, 1)
+    variances = np.zeros(counts.shape)
+    for x in np.where(labelled, np.moveaxis(centres, -1, 0), 0).astype("float64"):
+        sums, squares = x.T @ seen, np.square(x).T @ seen
+        variances += (squares + squares.T - 2 * x.T @ x) / counts - ((sums - sums.T) / counts) ** 2
+    return np.where(together > 1, variances, np.inf)
+
+
+def spanning_tree(distances: np.ndarray) -> list[Pair]:
+    """The shortest tree through parts at [P,P] distances, by Prim's algorithm."""
+    inside, outside, edges = [0], list(range(1, len(distances))), []
+    while outside:
+        row, column = divmod(int(distances[np.ix_(inside, outside)].argmin()), len(outside))
+        inside.append(outside.pop(column))
+        edges.append((inside[row], inside[-1]))
     return edges
+
+
+def nearest_neighbours(distances: np.ndarray) -> list[Pair]:
+    """Joins each part to its nearest. A tree keeps crowds of parts, such as a face, attached."""
+    edges = spanning_tree(distances)
+    for part, order in enumerate(np.argsort(distances, kind="stable").tolist()):
+        order.remove(part)
+        edges += [(part, other) for other in order[:NEIGHBOURS]]
+    return edges
+
+
+FITTED_GRAPHS = {"tree": spanning_tree, "nearest": nearest_neighbours}
 
 
 def check_pairs(name: str, pairs: Iterable[Sequence[int]]) -> tuple[Pair, ...]:

@@ -11,19 +11,29 @@ from keras import ops
 
 from keras_partcrf.geometry import Tensor
 from keras_partcrf.layers.crf.graph import Graph, Pair, check_pairs, pairs_config
+from keras_partcrf.layers.crf.grid import Grid
 
 # Adam moves any weight by about its rate a step. These gains turn a weight of 1 into a change of
 # a few logits. The bias has the smaller one because every pair's bias pulls the same way.
 COUPLING_GAIN = 8.0
 BIAS_GAIN = 0.5
 
+SOFTMAX_AREA = 0.4
+"""Takes the place of a kernel's area where beliefs sum to 1, however many cells they cover."""
+
 
 class Evidence(NamedTuple):
-    """The layer's inputs, in float32."""
+    """The layer's inputs, in float32, and its `map_size`."""
 
     heatmaps: Tensor
     guide: Tensor | None
     displacements: Tensor | None
+    map_size: int | None = None
+
+    @property
+    def grid(self) -> Grid:
+        _, height, width, _ = ops.shape(self.heatmaps)
+        return Grid(height, width, self.map_size)
 
     def maps(self, name: str, channels: Sequence[int]) -> Tensor:
         """The input `name`, which must match the heatmaps and have one of these channel counts."""
@@ -43,12 +53,15 @@ class Messages(NamedTuple):
     """A kernel's share of Eq. 5, summed over sources.
 
     Attributes:
-        constant: b (K * 1), which is the same in every iteration.
+        constant: b (K * 1), which is the same in every iteration. None without biases.
         send: Takes the beliefs Q, [B,H,W,P], to a (K * Q).
     """
 
-    constant: Tensor
+    constant: Tensor | None
     send: Callable[[Tensor], Tensor]
+
+    def times(self, factor: Tensor) -> Messages:
+        return Messages(self.constant * factor, lambda beliefs: self.send(beliefs) * factor)
 
 
 class Kernel(keras.layers.Layer):
@@ -56,7 +69,8 @@ class Kernel(keras.layers.Layer):
 
     With binary labels, a 2 x 2 compatibility mu and its weight w act through two numbers alone:
     the coupling a = -w (mu11 - mu10 - mu01 + mu00) and the bias b = -w (mu10 - mu00). Each of the
-    N directed pairs has both for each of its K components. They start at zero.
+    N directed pairs has both for each of its K components. They start at zero. Softmax beliefs
+    have no label for "off", and so no biases.
 
     Args:
         pairs: Pairs of part indices, joined in both directions. By default, the layer's.
@@ -84,47 +98,61 @@ class Kernel(keras.layers.Layer):
         """The (source, target) of each of the N pairs in use."""
         return self.graph.pairs
 
-    def connect(self, graph: Graph) -> None:
-        """Creates the weights for `graph`."""
+    def connect(self, graph: Graph, side: int, per_cell: bool) -> None:
+        """Creates the weights.
+
+        Args:
+            graph: The pairs.
+            side: About how many cells high the maps are.
+            per_cell: Whether the layer has a sigmoid belief for each cell.
+        """
         if hasattr(self, "graph"):
             raise ValueError(f"`kernels` holds {self.name!r}, which is already in a layer.")
         self.whole_graph = self.graph = graph
         self.coupling = self._add("coupling", np.zeros((graph.num_shared_rows, self.components)))
-        # Even one symmetric energy has a bias for each direction: mu10 and mu01 may differ.
-        self.bias = self._add("bias", np.zeros((len(graph), self.components)))
-        self._add_shape_weights()
+        self.per_cell = per_cell
+        if per_cell:
+            # Even one symmetric energy has a bias for each direction: mu10 and mu01 may differ.
+            self.bias = self._add("bias", np.zeros((len(graph), self.components)))
+        self._add_shape_weights(side)
         self.built = True
 
     def prepare(self, evidence: Evidence, training: bool | None) -> Messages:
         """Does the work that all iterations share."""
         raise NotImplementedError
 
-    def _add_shape_weights(self) -> None:
+    def _add_shape_weights(self, side: int) -> None:
         raise NotImplementedError
 
-    def _areas(self) -> tuple[Tensor, Tensor]:
-        """The numbers of cells that the coupling and the bias are spread over."""
+    def _areas(self, *shape: Tensor) -> Tensor:
+        """How many cells send, given the weights that `_add_shape_weights` made."""
         raise NotImplementedError
 
     def compatibilities(self) -> tuple[Tensor, Tensor]:
         """The couplings a and biases b, each [N,K]."""
-        return self._compatibilities(self.coupling, self.bias, *self._areas())
+        couplings, biases, _ = self._parameters(*self.weights)
+        return couplings, ops.zeros_like(couplings) if biases is None else biases
 
-    def _compatibilities(
-        self, coupling: Tensor, bias: Tensor, coupling_area: Tensor, bias_area: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        return (
-            self._shared(coupling) * COUPLING_GAIN / coupling_area,
-            ops.take(bias, self.graph.rows, axis=0) * BIAS_GAIN / bias_area,
-        )
+    def _parameters(
+        self, coupling: Tensor, *rest: Tensor
+    ) -> tuple[Tensor, Tensor | None, Sequence[Tensor]]:
+        """Takes the kernel's weights, in order, to a, b and the weights of its shapes."""
+        if not self.per_cell:
+            return self._shared(coupling) * (COUPLING_GAIN / SOFTMAX_AREA), None, rest
+        bias, *shape = rest
+        areas = self._areas(*shape)
+        biases = ops.take(bias, self.graph.rows, axis=0) * BIAS_GAIN / areas
+        return self._shared(coupling) * COUPLING_GAIN / areas, biases, shape
 
     def set_compatibilities(self, couplings: Any, biases: Any = 0.0) -> None:
         """Sets a and b, each [N,K] or broadcast to it. Set the kernel's widths first."""
-        coupling_area, bias_area = map(to_numpy, self._areas())
-        assign_rows(
-            self.coupling, self.graph.shared_rows, couplings * coupling_area / COUPLING_GAIN
-        )
-        assign_rows(self.bias, self.graph.rows, biases * bias_area / BIAS_GAIN)
+        areas: Any = SOFTMAX_AREA
+        if self.per_cell:
+            areas = to_numpy(self._areas(*self._parameters(*self.weights)[2]))
+            assign_rows(self.bias, self.graph.rows, biases * areas / BIAS_GAIN)
+        elif np.any(biases):
+            raise ValueError(f'`biases` need a layer with `beliefs="sigmoid"`. Received: {biases}')
+        assign_rows(self.coupling, self.graph.shared_rows, couplings * areas / COUPLING_GAIN)
 
     def influence(self) -> np.ndarray:
         """[P,P]: the sum of |a| over components, from each source (row) to each target."""
@@ -136,7 +164,13 @@ class Kernel(keras.layers.Layer):
     def keep_only(self, pairs: Iterable[Pair]) -> None:
         """Uses only these directed pairs from now on, and zeroes the others' compatibilities."""
         self.graph = graph = self.whole_graph.restrict(pairs)
-        couplings, biases = to_numpy(self.coupling), to_numpy(self.bias)
+        unused = np.setdiff1d(self.whole_graph.shared_rows, graph.shared_rows)
+        assign_rows(self.coupling, unused, 0)
+        if self.per_cell:
+            self._hand_over_biases()
+
+    def _hand_over_biases(self) -> None:
+        graph, biases = self.graph, to_numpy(self.bias)
         dropped = np.setdiff1d(self.whole_graph.rows, graph.rows)
         # Away from the border a bias is a constant offset, so any pair that stays can carry it.
         offsets = np.bincount(
@@ -145,8 +179,6 @@ class Kernel(keras.layers.Layer):
         carriers = np.bincount(graph.targets)[graph.targets] * self.components
         biases[graph.rows] += (offsets[graph.targets] / carriers)[:, None]
         biases[dropped] = 0
-        couplings[np.setdiff1d(self.whole_graph.shared_rows, graph.shared_rows)] = 0
-        self.coupling.assign(couplings)
         self.bias.assign(biases)
 
     def _add(self, name: str, value: np.ndarray, trainable: bool = True) -> keras.Variable:

@@ -9,6 +9,7 @@ from keras import ops
 from keras_partcrf.geometry import Tensor
 from keras_partcrf.layers.crf.gaussians import Gaussians
 from keras_partcrf.layers.crf.graph import Graph
+from keras_partcrf.layers.crf.grid import Grid
 from keras_partcrf.layers.crf.kernel import Messages
 
 
@@ -23,24 +24,18 @@ def build_lattice(features: Tensor, queries: Tensor | None = None) -> Any:
     return Lattice(features, queries)
 
 
-def cell_positions(height: Tensor, width: Tensor) -> Tensor:
-    """[HW,2]: the x and y of each cell, row by row."""
-    grid = ops.meshgrid(ops.arange(width, dtype="int32"), ops.arange(height, dtype="int32"))
-    return ops.cast(ops.reshape(ops.stack(grid, axis=-1), (-1, 2)), "float32")
-
-
 def position_messages(
-    size: tuple[Tensor, Tensor],
+    grid: Grid,
     graph: Graph,
     gaussians: Gaussians,
     couplings: Tensor,
-    biases: Tensor,
+    biases: Tensor | None,
 ) -> Messages:
     """Eq. 4 with a lattice for each Gaussian. All images share it, so they are its channels."""
-    height, width = size
+    height, width = grid.height, grid.width
     components = gaussians.angles.shape[1]
     whitening = ops.reshape(gaussians.whitening(), (-1, 2, 2))
-    features = ops.matmul(cell_positions(height, width), whitening)
+    features = ops.matmul(grid.positions(), whitening)
     shifts = ops.matmul(ops.reshape(gaussians.means, (-1, 1, 2)), whitening)
     lattice = build_lattice(features, features - shifts)
     sources, targets = graph.sources.repeat(components), graph.targets.repeat(components)
@@ -54,5 +49,7 @@ def position_messages(
             ops.reshape(sums, (graph.num_parts, height, width, batch)), (3, 1, 2, 0)
         )
 
-    constant = send(ops.ones((1, height, width, 1), "float32"), np.zeros_like(sources), biases)
+    constant = None
+    if biases is not None:
+        constant = send(ops.ones((1, height, width, 1), "float32"), np.zeros_like(sources), biases)
     return Messages(constant, lambda beliefs: send(beliefs, sources, couplings))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,27 +12,19 @@ from keras import ops
 from keras_partcrf.geometry import Tensor
 from keras_partcrf.layers.crf import graph
 from keras_partcrf.layers.crf.arguments import check_choice, check_count
-from keras_partcrf.layers.crf.kernel import Evidence, Kernel, Messages
+from keras_partcrf.layers.crf.kernel import Evidence, Kernel
+from keras_partcrf.layers.crf.mean_field import sigmoid_mean_field, softmax_mean_field
 from keras_partcrf.layers.crf.position_kernel import FILTERINGS, PositionKernel
 
-EPSILON = 1e-6
-"""Keeps the logit of a heatmap of 0 or 1 finite, at 13.8."""
+BELIEFS = ("softmax", "sigmoid")
+
+UNARY_GAIN = 4.0
+"""How far the logarithm of a unary's weight moves when its variable moves by 1."""
+
+USUAL_SIDE = 32
+"""The side of the maps that default bounds are made for, where nothing tells of a larger one."""
 
 Shape = Sequence[int | None]
-
-
-def unary_logits(heatmaps: Tensor) -> Tensor:
-    """U = logit(V), of section 3.5."""
-    return ops.log((heatmaps + EPSILON) / ((1 - heatmaps) + EPSILON))
-
-
-def mean_field(heatmaps: Tensor, kernels: Sequence[Messages], iterations: int) -> Tensor:
-    """Eq. 6, the recurrence over Eq. 5: Q = sigmoid(U + sum of b (K * 1) + a (K * Q))."""
-    beliefs = ops.clip(heatmaps, 0.0, 1.0)
-    fixed = sum((kernel.constant for kernel in kernels), unary_logits(beliefs))
-    for _ in range(iterations):
-        beliefs = ops.sigmoid(sum((kernel.send(beliefs) for kernel in kernels), fixed))
-    return beliefs
 
 
 @keras.saving.register_keras_serializable(package="keras_partcrf")
@@ -44,11 +35,18 @@ class MeanFieldPartCRF(keras.layers.Layer):
         iterations: Mean-field updates.
         kernels: `PositionKernel`, `AppearanceKernel` and `DisplacementKernel` objects, whose
             messages add up. By default, one `PositionKernel()`.
-        pairs: `"full"`; `"star"`, about the last part; `"tree"`, which `initialize_from` chooses
-            and which is a chain until then; or pairs of part indices, joined in both directions.
+        pairs: `"full"`; `"star"`, about the last part; `"tree"` or `"nearest"`, which
+            `initialize_from` chooses and which follow the order of the parts until then; or pairs
+            of part indices, joined in both directions. `"auto"` is `"full"` for up to 40 parts and
+            `"nearest"` for more.
         tied: Whether a pair's two directions share their couplings and shapes, as in one energy.
         self_pairs: Whether each part is also paired with itself.
         kept_pairs: The only (source, target) pairs in use. `prune` sets this.
+        beliefs: With `"softmax"`, a map shows one part, and messages move it. With `"sigmoid"`,
+            each cell is on or off by itself, as in the paper's Eq. 5, so a map may show many.
+        map_size: The height of the maps in whose cells all lengths are meant. Maps of another
+            height then show the same view, more finely or coarsely. By default, lengths are in
+            the cells of whatever maps are given.
 
     Call arguments:
         heatmaps: [B,H,W,P] in [0, 1].
@@ -67,10 +65,12 @@ class MeanFieldPartCRF(keras.layers.Layer):
         self,
         iterations: int = 3,
         kernels: Sequence[Kernel] | None = None,
-        pairs: graph.Pairs = "full",
+        pairs: graph.Pairs = "auto",
         tied: bool = False,
         self_pairs: bool = False,
         kept_pairs: Iterable[Sequence[int]] | None = None,
+        beliefs: str = "softmax",
+        map_size: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "autocast": False})
@@ -91,6 +91,8 @@ class MeanFieldPartCRF(keras.layers.Layer):
         self.kept_pairs = (
             None if kept_pairs is None else graph.check_pairs("kept_pairs", kept_pairs)
         )
+        self.beliefs = check_choice("beliefs", beliefs, BELIEFS)
+        self.map_size = None if map_size is None else check_count("map_size", map_size)
 
     @property
     def uses_op(self) -> bool:
@@ -109,14 +111,21 @@ class MeanFieldPartCRF(keras.layers.Layer):
             )
         self.num_parts = parts = int(heatmaps_shape[-1])
         self.input_spec = keras.InputSpec(ndim=4, axes={-1: parts})
-        edges = graph.list_edges(self.pairs, parts) + self._loops()
+        edges = graph.list_edges(self._layout, parts) + self._loops()
+        side = self.map_size or heatmaps_shape[1] or USUAL_SIDE
         for kernel in self.kernels:
-            kernel_edges = edges if kernel.pairs is None else kernel.pairs
-            kernel.connect(graph.Graph.create(parts, kernel_edges, self.tied))
+            pairs = graph.Graph.create(
+                parts, edges if kernel.pairs is None else kernel.pairs, self.tied
+            )
+            kernel.connect(pairs, side, per_cell=self.beliefs == "sigmoid")
+        if self.beliefs == "softmax":
+            self.unary = self.add_weight(
+                name="unary", shape=(parts,), initializer="zeros", dtype="float32", autocast=False
+            )
         if self.kept_pairs is not None:
             self._keep_only(self.kept_pairs)
-        elif self.pairs == "tree":
-            self._use_tree(itertools.pairwise(range(parts)))
+        elif self._layout in graph.FITTED_GRAPHS:
+            self._fit_graph(np.abs(np.arange(parts)[:, None] - np.arange(parts)))
 
     def call(
         self,
@@ -125,10 +134,19 @@ class MeanFieldPartCRF(keras.layers.Layer):
         displacements: Tensor | None = None,
         training: bool | None = None,
     ) -> Tensor:
-        inputs = heatmaps, guide, displacements
-        evidence = Evidence(*(None if x is None else ops.cast(x, "float32") for x in inputs))
+        heatmaps, guide, displacements = (
+            None if x is None else ops.cast(x, "float32") for x in (heatmaps, guide, displacements)
+        )
+        heatmaps = ops.clip(heatmaps, 0.0, 1.0)
+        evidence = Evidence(heatmaps, guide, displacements, self.map_size)
         kernels = [kernel.prepare(evidence, training) for kernel in self.kernels if kernel.graph]
-        return mean_field(evidence.heatmaps, kernels, self.iterations)
+        if self.beliefs == "softmax":
+            unary_weights = ops.exp(UNARY_GAIN * self.unary)
+            return softmax_mean_field(heatmaps, kernels, self.iterations, unary_weights)
+        if self.map_size:
+            # A sum over cells stands for an integral over the view.
+            kernels = [kernel.times(evidence.grid.cell_size**2) for kernel in kernels]
+        return sigmoid_mean_field(heatmaps, kernels, self.iterations)
 
     def compute_output_shape(self, heatmaps_shape: Shape) -> Shape:
         return heatmaps_shape
@@ -140,8 +158,9 @@ class MeanFieldPartCRF(keras.layers.Layer):
         """Fits the position kernels to the displacements between labelled parts.
 
         Args:
-            centres: [N,P,2], the x and y of each part in cells, NaN where it is unlabelled. Two
-                parts that are never labelled together keep the shapes that they have.
+            centres: [N,P,2], the x and y of each part in cells (of `map_size`, if that is set), NaN
+                where it is unlabelled. Two parts that are never labelled together keep the shapes
+                that they have.
             seed: Of the mixture fit.
         """
         centres = np.asarray(centres, "float32")
@@ -151,9 +170,12 @@ class MeanFieldPartCRF(keras.layers.Layer):
                 f"`centres` must be [people, {parts}, 2]. Received: shape {centres.shape}"
             )
         if not self.built:
-            self.build((None, None, None, centres.shape[1]))
-        if self.pairs == "tree":
-            self._use_tree(graph.tightest_tree(centres))
+            # Subjects lie about the middle of their maps.
+            known = centres[np.isfinite(centres)]
+            side = max(round(2 * np.median(known)) if known.size else 0, USUAL_SIDE)
+            self.build((None, side, side, centres.shape[1]))
+        if self._layout in graph.FITTED_GRAPHS:
+            self._fit_graph(graph.displacement_variances(centres))
         for kernel in self.position_kernels:
             kernel.initialize_from(centres, seed)
 
@@ -186,10 +208,17 @@ class MeanFieldPartCRF(keras.layers.Layer):
         for kernel in self.position_kernels:
             kernel.filtering = filtering
 
+    @property
+    def _layout(self) -> str | Sequence[graph.Pair]:
+        if self.pairs == "auto":
+            return "full" if self.num_parts <= graph.MOST_PARTS_IN_FULL else "nearest"
+        return self.pairs
+
     def _loops(self) -> list[graph.Pair]:
         return [(part, part) for part in range(self.num_parts) if self.self_pairs]
 
-    def _use_tree(self, edges: Iterable[graph.Pair]) -> None:
+    def _fit_graph(self, distances: np.ndarray) -> None:
+        edges = graph.FITTED_GRAPHS[str(self._layout)](distances)
         own_edges = [pair for kernel in self.kernels for pair in kernel.pairs or ()]
         self._keep_only(graph.both_directions([*edges, *own_edges, *self._loops()]))
 
@@ -197,6 +226,18 @@ class MeanFieldPartCRF(keras.layers.Layer):
         self.kept_pairs = tuple(sorted(pairs))
         for kernel in self.kernels:
             kernel.keep_only(self.kept_pairs)
+
+    def save_own_variables(self, store: Any) -> None:
+        super().save_own_variables(store)
+        # A file of weights alone has no config, and they mean nothing on another graph.
+        if self.kept_pairs is not None:
+            store["kept_pairs"] = np.array(self.kept_pairs, "int32").reshape(-1, 2)
+
+    def load_own_variables(self, store: Any) -> None:
+        arrays = {name: store[name] for name in list(store.keys())}
+        if "kept_pairs" in arrays:
+            self._keep_only(graph.check_pairs("kept_pairs", np.array(arrays.pop("kept_pairs"))))
+        super().load_own_variables(arrays)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -207,9 +248,12 @@ class MeanFieldPartCRF(keras.layers.Layer):
             "tied": self.tied,
             "self_pairs": self.self_pairs,
             "kept_pairs": graph.pairs_config(self.kept_pairs),
+            "beliefs": self.beliefs,
+            "map_size": self.map_size,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> MeanFieldPartCRF:
         kernels = [keras.saving.deserialize_keras_object(kernel) for kernel in config["kernels"]]
-        return cls(**{**config, "kernels": kernels})
+        # Format 1 knew Eq. 5 alone.
+        return cls(**{"beliefs": "sigmoid", **config, "kernels": kernels})

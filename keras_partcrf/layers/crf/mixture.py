@@ -4,7 +4,7 @@ import numpy as np
 
 STEPS = 20
 MIN_VARIANCE = 0.25
-MAX_SAMPLES = 4096
+MAX_SAMPLES = 1024
 
 
 def fit_displacements(

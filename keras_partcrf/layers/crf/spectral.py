@@ -8,6 +8,7 @@ A spectrum is kept as two real halves, `even - i odd`.
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from keras import ops
@@ -15,13 +16,27 @@ from keras import ops
 from keras_partcrf.geometry import Tensor
 from keras_partcrf.layers.crf.gaussians import Gaussians
 from keras_partcrf.layers.crf.graph import Graph
+from keras_partcrf.layers.crf.grid import Grid, count
 from keras_partcrf.layers.crf.kernel import by_source_and_target
 
-TAIL = 4.0
-"""Widths from a Gaussian's mean at which its repeat may begin: an error of 3e-4 of its peak."""
 
-CUTOFF = 3.6
-"""The highest frequency times the narrowest width: an error of at most 7e-4 of the peak."""
+class Truncation(NamedTuple):
+    """Where a Gaussian and its series are cut off.
+
+    Attributes:
+        tail: Widths from its mean at which its repeat may begin.
+        cutoff: The highest frequency times the narrowest width.
+    """
+
+    tail: float
+    cutoff: float
+
+
+PRECISE = Truncation(4.0, 3.6)
+"""Errors of at most 3e-4 and 7e-4 of the peak."""
+
+QUICK = Truncation(2.5, 2.8)
+"""Errors of at most 4.4% and 1.5% of the peak, with half the frequencies."""
 
 # (real + i imaginary) (even - i odd), from: real even, real odd, imaginary even, imaginary odd.
 _COMPLEX_PRODUCT = np.array([[1, 0, 0, 1], [0, -1, 1, 0]], "float32")
@@ -31,25 +46,24 @@ class FourierBasis:
     """The frequencies that maps of one size need, and the matrices that transform to and fro.
 
     Args:
-        height: Of the maps; an integer or a scalar tensor.
-        width: Likewise.
-        min_width: Of the narrowest Gaussian.
+        grid: The maps' cells.
+        top: The highest frequency.
         reach: The displacement along an axis past which every Gaussian is negligible.
     """
 
-    def __init__(self, height: Tensor, width: Tensor, min_width: float, reach: float) -> None:
-        self.height, self.width = height, width
-        y_step, y_top = _frequency_range(height, min_width, reach)
-        x_step, x_top = _frequency_range(width, min_width, reach)
+    def __init__(self, grid: Grid, top: float, reach: float) -> None:
+        self.height, self.width = height, width = grid.height, grid.width
+        y_step, y_top = _frequency_range(grid.span(height) + reach, top)
+        x_step, x_top = _frequency_range(grid.span(width) + reach, top)
         self.rows, self.columns = y_top + 1, 2 * x_top + 1
-        self.y_frequencies = _count(self.rows) * y_step
-        self.x_frequencies = (_count(self.columns) - ops.cast(x_top, "float32")) * x_step
+        self.y_frequencies = count(self.rows) * y_step
+        self.x_frequencies = (count(self.columns) - ops.cast(x_top, "float32")) * x_step
 
-        y_phases = self.y_frequencies[:, None] * _count(height)
-        x_phases = self.x_frequencies[:, None] * _count(width)
+        y_phases = self.y_frequencies[:, None] * grid.along(height)
+        x_phases = self.x_frequencies[:, None] * grid.along(width)
         along_y = ops.stack([ops.cos(y_phases), -ops.sin(y_phases)], axis=1)
         # Each row but the first also stands for its conjugate, which is left out.
-        scale = ops.minimum(_count(self.rows) + 1, 2) * (y_step * x_step / (2 * math.pi) ** 2)
+        scale = ops.minimum(count(self.rows) + 1, 2) * (y_step * x_step / (2 * math.pi) ** 2)
         self.along_y = ops.reshape(along_y, (-1, height))
         self.back_along_y = ops.transpose(ops.reshape(along_y * scale[:, None, None], (-1, height)))
         # exp(-i phase) as a real matrix, from all real parts and then all imaginary ones to the
@@ -95,31 +109,31 @@ def weighted_spectra(gaussians: Gaussians, weights: Tensor, frequencies: Tensor)
 
 
 def spectral_terms(
-    basis: FourierBasis, graph: Graph, gaussians: Gaussians, couplings: Tensor, biases: Tensor
-) -> tuple[Tensor, Tensor]:
-    """All that depends on the weights alone: b (K * 1), and the spectra of a K."""
-    weights = ops.stack([couplings, biases], axis=1)
-    to_targets = ops.one_hot(graph.targets, graph.num_parts, dtype="float32")
-    coupling_spectra, bias_spectra = [], []
-    for half in weighted_spectra(gaussians, weights, basis.frequencies()):
-        coupling, bias = ops.unstack(half, axis=1)
-        coupling_spectra.append(by_source_and_target(coupling, graph))
-        bias_spectra.append(ops.matmul(ops.transpose(to_targets), bias)[None])
-    couplings, biases = (
-        ops.transpose(ops.concatenate(halves, axis=1), (2, 0, 1))
-        for halves in (coupling_spectra, bias_spectra)
-    )
-    return basis.convolve(ops.ones((1, basis.height, basis.width, 1), "float32"), biases), couplings
+    basis: FourierBasis,
+    graph: Graph,
+    gaussians: Gaussians,
+    couplings: Tensor,
+    biases: Tensor | None,
+) -> list[Tensor]:
+    """All that depends on the weights alone: the spectra of a K, and b (K * 1) if there is a b."""
+    weights = ops.stack([couplings] if biases is None else [couplings, biases], axis=1)
+    halves = weighted_spectra(gaussians, weights, basis.frequencies())
+    even, odd = (ops.unstack(half, axis=1) for half in halves)
+
+    def joined(*halves: Tensor) -> Tensor:
+        return ops.transpose(ops.concatenate(halves, axis=1), (2, 0, 1))
+
+    spectra = joined(*(by_source_and_target(half[0], graph) for half in (even, odd)))
+    if biases is None:
+        return [spectra]
+    to_targets = ops.transpose(ops.one_hot(graph.targets, graph.num_parts, dtype="float32"))
+    sums = joined(*(ops.matmul(to_targets, half[1])[None] for half in (even, odd)))
+    return [spectra, basis.convolve(ops.ones((1, basis.height, basis.width, 1), "float32"), sums)]
 
 
-def _frequency_range(size: Tensor, min_width: float, reach: float) -> tuple[Tensor, Tensor]:
+def _frequency_range(period: Tensor, top: float) -> tuple[Tensor, Tensor]:
     """The step between an axis's frequencies, and how many steps lead to the highest."""
-    if isinstance(size, int):
-        step = 2 * math.pi / (size - 1 + reach)
-        return step, math.ceil(CUTOFF / min_width / step - 0.5)
-    step = 2 * math.pi / (ops.cast(size, "float32") - 1 + reach)
-    return step, ops.cast(ops.ceil(CUTOFF / min_width / step - 0.5), "int32")
-
-
-def _count(size: Tensor) -> Tensor:
-    return ops.cast(ops.arange(size, dtype="int32"), "float32")
+    step = 2 * math.pi / period
+    if isinstance(step, float):
+        return step, math.ceil(top / step - 0.5)
+    return step, ops.cast(ops.ceil(top / step - 0.5), "int32")
