@@ -4,7 +4,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALLED = $(VENV)/installed
-SOURCES = pyproject.toml setup.py custom_ops/Makefile $(wildcard custom_ops/*/*.*)
+SOURCES = pyproject.toml setup.py custom_ops/Makefile $(wildcard custom_ops/*/*.* keras_partcrf/weights/*.keras)
+BUILD_REQUIREMENTS = $$($(BIN)/python -c \
+	"import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['build-system']['requires'])")
 
 .PHONY: install demo test lint benchmark weights
 install: $(INSTALLED)
@@ -12,7 +14,7 @@ install: $(INSTALLED)
 # Building in the environment itself downloads TensorFlow once, and not again for the build.
 $(INSTALLED): $(SOURCES)
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet "setuptools>=77" "tensorflow>=2.21"
+	$(BIN)/pip install --quiet $(BUILD_REQUIREMENTS)
 	$(BIN)/pip install --quiet --no-build-isolation --editable ".[test,lint]"
 	touch $@
 

@@ -1,4 +1,4 @@
-"""Compiles the op, by way of custom_ops/Makefile. Everything else is in pyproject.toml."""
+"""Compiles the op and converts the shipped model. Everything else is in pyproject.toml."""
 
 import os
 import shutil
@@ -9,9 +9,17 @@ from pathlib import Path
 from setuptools import Extension, setup
 from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 from setuptools.errors import CompileError
 
-CUSTOM_OPS = Path(__file__).resolve().parent / "custom_ops"
+ROOT = Path(__file__).resolve().parent
+CUSTOM_OPS = ROOT / "custom_ops"
+CONVERT = """
+from keras_partcrf.export.litert import convert_beside
+from keras_partcrf.model_paths import SHIPPED_FILE
+
+convert_beside(SHIPPED_FILE)
+"""
 MAKE_TARGETS = {
     "keras_partcrf.ops.libpartcrf": "library",
     "keras_partcrf.ops.libpartcrf_gpu": "gpu-library",
@@ -52,6 +60,18 @@ class BuildOps(build_ext):
         shutil.copy(CUSTOM_OPS / folder / library.name, library)
 
 
+class BuildPackage(build_py):
+    """Adds the shipped model's LiteRT file, which keeps a second copy of the weights out of git."""
+
+    def run(self) -> None:
+        super().run()
+        settings = {"KERAS_BACKEND": "tensorflow", "PYTHONDONTWRITEBYTECODE": "1"}
+        folder = ROOT if self.editable_mode else self.build_lib
+        subprocess.run(
+            [sys.executable, "-c", CONVERT], cwd=folder, env=os.environ | settings, check=True
+        )
+
+
 class PlatformWheel(bdist_wheel):
     """Tags the wheel for any Python 3, since the libraries use none of its C API."""
 
@@ -64,5 +84,5 @@ setup(
         Extension(name, sources=[], optional=target == "gpu-library")
         for name, target in MAKE_TARGETS.items()
     ],
-    cmdclass={"build_ext": BuildOps, "bdist_wheel": PlatformWheel},
+    cmdclass={"build_ext": BuildOps, "build_py": BuildPackage, "bdist_wheel": PlatformWheel},
 )

@@ -13,6 +13,7 @@ from keras_partcrf.spec import PoseSpec
 ROOT = Path(__file__).parent.parent
 COMMAND = Path(sys.executable).with_name("partcrf")
 TINY = {"trunk": "paper", "crop_size": 32, "width": 8, "batch_size": 4, "warmup_steps": 0}
+TINY["view_size"] = 64
 DOTS = Skeleton(["red", "green", "blue"], [("red", "green")], [("green", "blue")])
 
 

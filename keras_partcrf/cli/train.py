@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 from typing import Any
 
+from keras_partcrf.cli.options import add_class
 from keras_partcrf.errors import InputError
 
 
@@ -13,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="RUN", help="gets model.keras; an unfinished run resumes")
     add("--preset", default="base", help="base (default), fast, resnet, paper, cpm, or A1 to G1")
     add("--skeleton", metavar="FILE", help="limbs and symmetries, where the labels name none")
+    add_class(parser)
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--minutes", type=float, metavar="N", help="time to train (default 30)")
     budget.add_argument("--epochs", type=float, metavar="N", help="passes over the data")
@@ -31,10 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from keras_partcrf import data
 
-    poses = data.load(arguments.data, "train", arguments.skeleton)
-    from keras_partcrf import models, training
+    poses = data.load(arguments.data, "train", arguments.skeleton, class_name=arguments.class_name)
+    from keras_partcrf import training
+    from keras_partcrf.training.tailoring import tailored
 
-    preset = models.preset(arguments.preset)
+    preset = tailored(arguments.preset, poses)
     path = training.train(
         poses,
         arguments.out,

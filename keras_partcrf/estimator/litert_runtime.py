@@ -1,7 +1,6 @@
 """Runs a converted model, with no framework loaded."""
 
 import functools
-import os
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
+from keras_partcrf.devices import cores
 from keras_partcrf.errors import InputError
 from keras_partcrf.estimator.runtime import Runtime, keras_runtime
 from keras_partcrf.io import bundle
@@ -34,9 +34,8 @@ class LiteRTRuntime:
         self.spec = bundle.specs(path)[self._pose]
         self._load_model = load_model
         self._lock = threading.Lock()
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         try:
-            interpreter = Interpreter(str(path), num_threads=min(cores or 1, _MOST_THREADS))
+            interpreter = Interpreter(str(path), num_threads=min(cores(), _MOST_THREADS))
         except ValueError as error:
             raise InputError(f"{path}: cannot open the model: {error}") from None
         self._runner = functools.cache(interpreter.get_signature_runner)

@@ -1,12 +1,11 @@
 """What runs a model's networks, and which runtime a model gets."""
 
 import importlib
-import importlib.util
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Protocol
 
+from keras_partcrf.devices import gpu_usable
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor
 from keras_partcrf.io import bundle
@@ -44,7 +43,9 @@ def open_runtime(source: str | os.PathLike[str], name: str = "auto") -> Runtime:
     if name not in RUNTIMES:
         raise InputError(f"`runtime` must be one of {', '.join(RUNTIMES)}. Received: {name!r}")
     path = model_path(source)
-    converted = None if name == "keras" or (name == "auto" and _has_gpu()) else bundle.beside(path)
+    converted = (
+        None if name == "keras" or (name == "auto" and gpu_usable()) else bundle.beside(path)
+    )
     if name == "litert" and not converted:
         converted = above("export.litert").cached_bundle(path)
     if not converted:
@@ -61,11 +62,3 @@ def keras_runtime(model: Any) -> Runtime:
 def above(module: str) -> Any:
     """A part of the package that loads Keras, which only some callers need."""
     return importlib.import_module(f"keras_partcrf.{module}")
-
-
-def _has_gpu() -> bool:
-    """Whether Keras would find one, judged without loading it."""
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if hidden or not Path("/dev/nvidiactl").exists() or not importlib.util.find_spec("nvidia"):
-        return False
-    return bool(importlib.util.find_spec("nvidia.cudnn"))

@@ -1,5 +1,6 @@
 """Layers, targets, decoding, the loss and the metric. Each works alone in any Keras model."""
 
+from keras_partcrf.layers.backbone import Backbone
 from keras_partcrf.layers.centre_map import CentreMap
 from keras_partcrf.layers.crf import (
     AppearanceKernel,
@@ -26,6 +27,7 @@ __all__ = [
     "MASKED",
     "PCK",
     "AppearanceKernel",
+    "Backbone",
     "CentreMap",
     "DisplacementKernel",
     "Finder",

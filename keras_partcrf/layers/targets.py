@@ -1,7 +1,7 @@
 """Ground-truth heatmaps from joints (sections 3.1 and 3.2). Everything is in map cells."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from keras import ops
@@ -31,66 +31,68 @@ class Gaussians(NamedTuple):
     labelled: Tensor
 
 
-def part_gaussians(keypoints: Tensor, skeleton: Skeleton, kinds: str, sigma: Sigma) -> Gaussians:
+def part_gaussians(
+    keypoints: Tensor, skeleton: Skeleton, kinds: str, sigma: Sigma, xp: Any = ops
+) -> Gaussians:
     """The Gaussian of each part, from [..., J, 2] joints that are NaN where unlabelled."""
-    keypoints = ops.convert_to_tensor(keypoints, "float32")
-    labelled = ops.all(ops.isfinite(keypoints), axis=-1)
-    points = ops.where(labelled[..., None], keypoints, 0.0)
-    ones = ops.ones_like(points)
+    keypoints = xp.array(keypoints, "float32")
+    labelled = xp.all(xp.isfinite(keypoints), axis=-1)
+    points = xp.where(labelled[..., None], keypoints, 0.0)
+    ones = xp.ones_like(points)
     sigmas = np.array(sigma, "float32").reshape(-1, 1)
     narrowest = NARROWEST * float(sigmas.max())
     groups = []
     if "J" in kinds:
         groups.append(Gaussians(points, ones * _RIGHTWARDS, ones * sigmas, labelled))
     if "R" in kinds and skeleton.limbs:
-        groups.append(_widened(_rigid_parts(points, labelled, skeleton), narrowest))
+        groups.append(_widened(_rigid_parts(points, labelled, skeleton, xp), narrowest, xp))
     if "B" in kinds:
-        groups.append(_widened(_body(points, labelled), narrowest))
+        groups.append(_widened(_body(points, labelled, xp), narrowest, xp))
     part_axis = len(labelled.shape) - 1
-    return Gaussians(*(ops.concatenate(list(x), part_axis) for x in zip(*groups, strict=True)))
+    return Gaussians(*(xp.concatenate(list(x), part_axis) for x in zip(*groups, strict=True)))
 
 
-def _widened(parts: Gaussians, narrowest: float) -> Gaussians:
-    return parts._replace(sigmas=ops.maximum(parts.sigmas, narrowest))
+def _widened(parts: Gaussians, narrowest: float, xp: Any) -> Gaussians:
+    return parts._replace(sigmas=xp.maximum(parts.sigmas, narrowest))
 
 
-def _rigid_parts(points: Tensor, labelled: Tensor, skeleton: Skeleton) -> Gaussians:
+def _rigid_parts(points: Tensor, labelled: Tensor, skeleton: Skeleton, xp: Any) -> Gaussians:
     """Section 3.2: centred between two joints, along their line, and kappa times as wide."""
     starts, ends = np.array(skeleton.limb_ends, "int32").T
-    start, end = ops.take(points, starts, axis=-2), ops.take(points, ends, axis=-2)
+    start, end = xp.take(points, starts, axis=-2), xp.take(points, ends, axis=-2)
     span = end - start
-    length = ops.sqrt(ops.sum(ops.square(span), axis=-1, keepdims=True))
-    axes = ops.where(length > 1e-6, span / ops.maximum(length, 1e-6), _RIGHTWARDS)
+    length = xp.sqrt(xp.sum(xp.square(span), axis=-1, keepdims=True))
+    axes = xp.where(length > 1e-6, span / xp.maximum(length, 1e-6), _RIGHTWARDS)
     ratios = np.array([(1, limb.width_ratio) for limb in skeleton.limbs], "float32")
-    both = ops.logical_and(ops.take(labelled, starts, axis=-1), ops.take(labelled, ends, axis=-1))
+    both = xp.logical_and(xp.take(labelled, starts, axis=-1), xp.take(labelled, ends, axis=-1))
     return Gaussians((start + end) / 2, axes, length * LIMB_SIGMA_PER_LENGTH * ratios, both)
 
 
-def _body(points: Tensor, labelled: Tensor) -> Gaussians:
+def _body(points: Tensor, labelled: Tensor, xp: Any) -> Gaussians:
     """Section 3.2: the mean and principal axes of the labelled joints."""
-    weights = ops.cast(labelled, "float32")[..., None]
-    count = ops.sum(weights, axis=-2, keepdims=True)
-    centre = ops.sum(points, axis=-2, keepdims=True) / ops.maximum(count, 1.0)
+    weights = xp.array(labelled, "float32")[..., None]
+    count = xp.sum(weights, axis=-2, keepdims=True)
+    centre = xp.sum(points, axis=-2, keepdims=True) / xp.maximum(count, 1.0)
     # Unlabelled joints sit at the centre, where they change neither the axes nor the extents.
-    x, y = ops.split((points - centre) * weights, 2, axis=-1)
-    spread = ops.sum(ops.concatenate([2 * x * y, x * x - y * y], -1), axis=-2, keepdims=True)
-    angle = ops.arctan2(spread[..., :1], spread[..., 1:]) / 2
-    cos, sin = ops.cos(angle), ops.sin(angle)
-    projected = ops.concatenate([x * cos + y * sin, y * cos - x * sin], axis=-1)
-    extent = ops.max(projected, -2, keepdims=True) - ops.min(projected, -2, keepdims=True)
-    axes = ops.concatenate([cos, sin], axis=-1)
+    x, y = xp.split((points - centre) * weights, 2, axis=-1)
+    spread = xp.sum(xp.concatenate([2 * x * y, x * x - y * y], -1), axis=-2, keepdims=True)
+    angle = xp.arctan2(spread[..., :1], spread[..., 1:]) / 2
+    cos, sin = xp.cos(angle), xp.sin(angle)
+    projected = xp.concatenate([x * cos + y * sin, y * cos - x * sin], axis=-1)
+    extent = xp.max(projected, -2, keepdims=True) - xp.min(projected, -2, keepdims=True)
+    axes = xp.concatenate([cos, sin], axis=-1)
     return Gaussians(centre, axes, extent * BODY_SIGMA_PER_EXTENT, count[..., 0] >= 2)
 
 
-def _log_maps(parts: Gaussians, height: int, width: int) -> Tensor:
+def _log_maps(parts: Gaussians, sides: list[int], xp: Any) -> Tensor:
     """Section 3.1's exponent on a grid: [..., height, width, P]."""
     centres, axes, sigmas = (field[..., None, None, :, :] for field in parts[:3])
-    x = ops.arange(width, dtype="float32")[None, :, None] - centres[..., 0]
-    y = ops.arange(height, dtype="float32")[:, None, None] - centres[..., 1]
+    x = xp.arange(sides[1], dtype="float32")[None, :, None] - centres[..., 0]
+    y = xp.arange(sides[0], dtype="float32")[:, None, None] - centres[..., 1]
     along, across = axes / sigmas[..., :1], axes / sigmas[..., 1:]
-    distance = ops.square(x * along[..., 0] + y * along[..., 1])
-    distance += ops.square(y * across[..., 0] - x * across[..., 1])
-    return ops.where(parts.labelled[..., None, None, :], -0.5 * distance, -1e4)
+    distance = xp.square(x * along[..., 0] + y * along[..., 1])
+    distance += xp.square(y * across[..., 0] - x * across[..., 1])
+    return xp.where(parts.labelled[..., None, None, :], -0.5 * distance, -1e4)
 
 
 def pixels_to_cells(
@@ -123,6 +125,7 @@ def heatmap_targets(
     sigma: Sigma = 1.5,
     kinds: str = "JR",
     background: bool = False,
+    xp: Any = ops,
 ) -> Tensor:
     """Heatmaps that peak at 1 on each part.
 
@@ -135,22 +138,23 @@ def heatmap_targets(
         kinds: Any of J (joints), R (rigid parts) and B (the body). Or S, for one map of the
             joints and rigid parts together.
         background: Whether to add a last map, of 1 less the strongest part.
+        xp: The NumPy-like namespace to compute in. tf.data needs TensorFlow's on every backend.
 
     Returns:
         [B, height, width, P], with `MASKED` all over a part that the person of interest lacks.
     """
     if kinds == SILHOUETTE:
-        maps = heatmap_targets(keypoints, skeleton, size, sigma)
-        return ops.max(maps, axis=-1, keepdims=True)
+        maps = heatmap_targets(keypoints, skeleton, size, sigma, xp=xp)
+        return xp.max(maps, axis=-1, keepdims=True)
     people = keypoints[:, None] if len(keypoints.shape) == 3 else keypoints
-    parts = part_gaussians(people, skeleton, kinds, sigma)
+    parts = part_gaussians(people, skeleton, kinds, sigma, xp)
     # The floor keeps denormal numbers, which are slow, out of the maps.
-    maps = ops.exp(ops.maximum(ops.max(_log_maps(parts, *_sides(size)), axis=1), -40.0))
+    maps = xp.exp(xp.maximum(xp.max(_log_maps(parts, _sides(size), xp), axis=1), -40.0))
     labelled = parts.labelled[:, 0, None, None, :]
-    targets = ops.where(labelled, maps, MASKED)
+    targets = xp.where(labelled, maps, MASKED)
     if not background:
         return targets
     # An unlabelled joint is somewhere, so the background is then unknown too.
-    known = ops.all(labelled, axis=-1, keepdims=True)
-    rest = ops.where(known, 1 - ops.max(maps, axis=-1, keepdims=True), MASKED)
-    return ops.concatenate([targets, rest], axis=-1)
+    known = xp.all(labelled, axis=-1, keepdims=True)
+    rest = xp.where(known, 1 - xp.max(maps, axis=-1, keepdims=True), MASKED)
+    return xp.concatenate([targets, rest], axis=-1)

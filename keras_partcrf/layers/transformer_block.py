@@ -59,8 +59,9 @@ class TransformerBlock(keras.layers.Layer):
         self.reduce = self._affine("reduce", (self.hidden_width, width))
         self.perceptron_gain = self.add_weight((width,), "ones", name="perceptron_gain")
 
-    def _affine(self, name: str, shape: tuple[int, ...], initializer: str = "zeros") -> list[Any]:
-        # Zeros are quick to make, and every use loads pretrained weights over them.
+    def _affine(
+        self, name: str, shape: tuple[int, ...], initializer: str = "glorot_uniform"
+    ) -> list[Any]:
         return [
             self.add_weight(shape, initializer, name=f"{name}_kernel"),
             self.add_weight(shape[-1:], "zeros", name=f"{name}_bias"),

@@ -99,7 +99,7 @@ def fitted_spec(
 
 def _sigma_shares(poses: PoseSet, spec: PoseSpec) -> tuple[float, ...]:
     """Narrows each joint's Gaussian to a share of its usual distance from the nearest other."""
-    rows = poses[:: -(-len(poses) // _MOST_MEASURED)]
+    rows = poses.take(slice(None, None, -(-len(poses) // _MOST_MEASURED)))
     cells = rows.keypoints * (spec.map_size / CROP_MARGIN / longer_side(rows.boxes[:, None, 2:]))
     gaps = np.ma.masked_invalid(np.linalg.norm(cells[:, None] - cells[:, :, None], axis=-1))
     usual = np.ma.median(gaps, axis=0).filled(np.inf) + np.diag([np.inf] * gaps.shape[1])
@@ -130,7 +130,7 @@ def assemble(
         model.compile(
             optimizer,
             loss={name: losses[name] for name in names},
-            metrics={KEYPOINTS: PCK(spec.skeleton.torso)},
+            metrics={KEYPOINTS: PCK.for_skeleton(spec.skeleton, spec.crop_size)},
         )
     return model
 
@@ -160,7 +160,7 @@ def initialize_crf(model: keras.Model, poses: PoseSet, augmentation: Augmentatio
         from keras_partcrf.pipeline.batches import sample_keypoints
 
         spec = PoseSpec.of(model)
-        joints = sample_keypoints(poses, spec, augmentation, 2000)
+        joints = np.asarray(sample_keypoints(poses, spec, augmentation, 2000))
         cells = rescale(joints, spec.map_size / spec.crop_size)
         parts = part_gaussians(cells, spec.skeleton, spec.outputs[-1].kinds, spec.sigma)
         in_view = ops.all(ops.abs(parts.centres - spec.map_size / 2) < spec.map_size / 2, axis=-1)

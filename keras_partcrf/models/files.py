@@ -27,6 +27,9 @@ def load(source: str | os.PathLike[str] = DEFAULT_MODEL, compile: bool = True) -
         PoseSpec.of(model)
     except (zipfile.BadZipFile, OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: cannot open the model: {_cause(error)}") from error
+    if model.compiled and not any("gpu" in x for x in keras.distribution.list_devices()):
+        # A file from a GPU asks for XLA, which on a CPU takes minutes to compile a slower step.
+        model.jit_compile = model.jit_compile and keras.backend.backend() != "tensorflow"
     return at_fast_size(model) if source == FAST else model
 
 

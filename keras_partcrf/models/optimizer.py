@@ -6,12 +6,17 @@ from keras import ops
 from keras_partcrf.geometry import Tensor
 
 
+def _in_trunk(variable: keras.Variable) -> bool:
+    return "trunk_" in variable.path or hasattr(variable, "in_trunk")
+
+
 @keras.saving.register_keras_serializable(package="keras_partcrf")
 class FineTuningAdam(keras.optimizers.Adam):
     """Adam that starts gently and moves a pretrained trunk more slowly than the rest.
 
     Args:
-        trunk_rate: Multiplies the learning rate of layers whose names start with `trunk_`.
+        trunk_rate: Multiplies the learning rate of layers whose names start with `trunk_`, and of
+            a `Backbone`.
         warmup_steps: The rate rises linearly over this many first steps.
         **kwargs: As for `keras.optimizers.Adam`.
     """
@@ -23,7 +28,7 @@ class FineTuningAdam(keras.optimizers.Adam):
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
-        self._rates = [self.trunk_rate if "trunk_" in x.path else 1.0 for x in variables]
+        self._rates = [self.trunk_rate if _in_trunk(x) else 1.0 for x in variables]
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
         step = ops.cast(self.iterations + 1, "float32")

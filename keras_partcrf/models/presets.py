@@ -1,6 +1,7 @@
 """Named architectures, each with the recipe that trains it."""
 
 import dataclasses
+import os
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -79,6 +80,7 @@ class Preset(Architecture):
         coarse_size: The side of the smaller, cheaper crops that a run starts on.
         coarse_until: The share of the budget that they get.
         crf_start: The share of the budget after which the CRF joins.
+        crf_alone: Whether the rest of the model then stays as it is, or trains on with the CRF.
         augmentation: How crops and views vary.
 
     Example:
@@ -97,6 +99,7 @@ class Preset(Architecture):
     coarse_size: int = 154
     coarse_until: float = 0.5
     crf_start: float = 0.9
+    crf_alone: bool = True
     augmentation: Augmentation = Augmentation(empty=0.03)  # noqa: RUF009
 
     def __post_init__(self) -> None:
@@ -161,6 +164,7 @@ _SECTION_4 = Preset(
     batch_size=10,
     coarse_until=0.0,
     crf_start=0.5,
+    crf_alone=False,
     augmentation=replace(
         NO_AUGMENTATION, scale=(0.5, 1.5), rotation=45.0, mirror=True, lighting=0.1
     ),
@@ -199,12 +203,21 @@ PRESETS = {
         learning_rate=2e-3,
         trunk_rate=1.0,
         coarse_until=0.0,
-        crf_start=0.55,
     ),
     "paper": TABLE_1["F1+SM"],
     "cpm": _row(6 * ["J"], trunk=CPM_TRUNK, crop_size=368, learning_rate=1e-4, weight_decay=0.0),
     **TABLE_1,
 }
+
+
+def _for_own_trunk(network: Any) -> dict[str, Any]:
+    """Its strides may not divide a coarse crop, and a fixed input size allows no finder."""
+    if not hasattr(network, "layers"):
+        raise InputError(
+            f"`trunk` must be a name, a folder or a Keras model. Received: {network!r}"
+        )
+    size = (getattr(network, "input_shape", None) or [None, None])[1]
+    return {"coarse_until": 0.0} | ({"crop_size": size, "view_size": 0} if size else {})
 
 
 def preset(name: str | Preset = "base", **changes: Any) -> Preset:
@@ -216,6 +229,10 @@ def preset(name: str | Preset = "base", **changes: Any) -> Preset:
     fields = [field.name for field in dataclasses.fields(Preset)]
     if unknown := [key for key in changes if key not in fields]:
         raise InputError(f"A preset has no {unknown[0]!r}. It has: {', '.join(fields)}")
+    if isinstance(changes.get("trunk"), os.PathLike):
+        changes["trunk"] = os.fspath(changes["trunk"])
+    if not isinstance(changes.get("trunk", ""), str):
+        changes = _for_own_trunk(changes["trunk"]) | changes
     if "stages" in changes and len(changes["stages"]) != len(chosen.stages):
         changes.setdefault("joint_weights", (chosen.joint_weights[-1],) * len(changes["stages"]))
     return replace(chosen, **changes)

@@ -255,7 +255,7 @@ def _targets(people: Tensor, hidden: Tensor, spec: PoseSpec) -> dict[str, Tensor
         key = shown, "JR" if merged else output.kinds, output.background
         if key not in rendered:
             rendered[key] = heatmap_targets(
-                cells[:, :shown], spec.skeleton, spec.map_size, spec.joint_sigmas, *key[1:]
+                cells[:, :shown], spec.skeleton, spec.map_size, spec.joint_sigmas, *key[1:], tnp
             )
         maps = rendered[key]
         if merged:

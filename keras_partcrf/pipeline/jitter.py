@@ -121,7 +121,7 @@ def _cut(subjects: Subjects, share: float, dice: Dice) -> tuple[Subjects, Tensor
     bottom = top + height * dice.between(*_KEPT_BY_A_CUT)
     left, _, width, _ = tf.unstack(extent(joints, y <= bottom[:, None], tnp), axis=1)
     # The subject reaches past its joints at the top and sides, as far as its box does.
-    reach = tf.clip_by_value(top - boxes[:, 1], 0, (bottom - top) / 2)
+    reach = tf.clip_by_value(top - boxes[:, 1], 0, (bottom - top) / 4)
     rest = tf.stack([left - reach, top - reach, width + 2 * reach, bottom - top + reach], axis=1)
     sides = [longer_side(x[:, 2:], tnp)[:, 0] for x in (rest, boxes)]
     cut = dice.chance(share) & (sides[0] >= 0.2 * sides[1]) & (height > 0)

@@ -1,9 +1,11 @@
 """A run's one file, `model.keras`: a usable model at every moment, and all that resuming needs."""
 
 import fcntl
+import hashlib
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -11,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 
+from keras_partcrf.data import PoseSet
 from keras_partcrf.errors import InputError
 from keras_partcrf.io.files import remove_drafts, written_whole
 from keras_partcrf.training.progress import Progress
@@ -37,10 +41,24 @@ def claimed(path: Path) -> Iterator[None]:
 
 def save(model: keras.Model, path: Path, settings: dict[str, Any], progress: Progress) -> None:
     with written_whole(path) as draft:
+        # On a GPU Keras turns XLA on, and would save that for a CPU to be slow with.
+        compiled, model.jit_compile = model.jit_compile, False
         model.save(draft)
+        model.jit_compile = compiled
         with zipfile.ZipFile(draft, "a") as archive:
             record = {"settings": settings, "progress": asdict(progress)}
             archive.writestr(_RECORD, json.dumps(record, indent=1))
+
+
+def fingerprint(poses: PoseSet) -> str:
+    """Changes with the labels, the boxes or the images' bytes, but not with where they are kept."""
+    digest = hashlib.sha256(repr(poses.skeleton).encode())
+    sets = [poses, poses.ignored] if poses.ignored else [poses]
+    contents = {path: zlib.crc32(Path(path).read_bytes()) for x in sets for path in set(x.paths)}
+    for rows in sets:
+        for column in rows.keypoints, rows.boxes, np.array([contents[x] for x in rows.paths]):
+            digest.update(column.tobytes())
+    return f"{len(poses)} rows ({digest.hexdigest()[:8]})"
 
 
 def progress_to_resume(path: Path, settings: dict[str, Any]) -> Progress | None:

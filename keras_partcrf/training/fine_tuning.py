@@ -17,18 +17,20 @@ _LEAST_TAKEN = 0.5
 
 
 def recipe_for(
-    trained: keras.Model, preset: str | models.Preset, changes: dict[str, Any]
+    trained: keras.Model, recipe: models.Preset, own_rate: bool, changes: dict[str, Any]
 ) -> models.Preset:
-    """The preset's recipe for the architecture of a trained model, with `changes` to either."""
-    recipe, spec = models.preset(preset), PoseSpec.of(trained)
+    """A recipe with the architecture of a trained model, and with `changes` to either."""
+    spec = PoseSpec.of(trained)
     architecture = models.architecture_of(trained) or models.Architecture(
         crop_size=spec.crop_size, view_size=0, box_mask=spec.box_mask, fine_joints=False
     )
     # A second crop size costs time, so each run asks for its own.
     settings = settings_of(architecture) | {"fast_size": recipe.fast_size}
+    if architecture.view_size and recipe.view_size:
+        settings["view_size"] = recipe.view_size
     # A trained model has no need of a coarse start, and its strides may not allow one.
     settings |= {"coarse_until": 0.0}
-    if preset == "base" and trained.compiled:
+    if own_rate and trained.compiled:
         settings["learning_rate"] = float(trained.optimizer.learning_rate)
     return models.preset(dataclasses.replace(recipe, **settings), **changes)
 
@@ -68,11 +70,11 @@ def _fine_tuned(
     if not architecture:
         raise InputError(f"`{relaid[0]}` cannot be changed in a model of your own")
     if recipe.trunk == OWN_TRUNK:
-        recipe = dataclasses.replace(recipe, trunk=trained.get_layer("trunk_own"))
+        recipe = dataclasses.replace(recipe, trunk=trained.get_layer("trunk_own").network)
     model = models.build(recipe, poses)
     if (share := models.take_weights(model, trained)) < _LEAST_TAKEN:
         raise InputError(
-            f"Changing {', '.join(relaid)} builds the model anew, and the trained one has only "
+            f"Changing {', '.join(relaid)} builds the preset anew, and the trained one has only "
             f"{share:.0%} of its weights. Leave the change out, or train without `init`"
         )
     return model

@@ -8,6 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from keras_partcrf import devices
+
 
 class _ForKeras:
     """Mends a strategy for the two ways in which Keras 3's `fit` calls `reduce`."""
@@ -42,6 +44,21 @@ def default_strategy() -> tf.distribute.Strategy:
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
     return getattr(strategy.extended, "should_checkpoint", True)
+
+
+def describe(precision: str) -> str:
+    """What a run trains on, and what to do if that is not the machine's GPU."""
+    if gpus := tf.config.list_physical_devices("GPU"):
+        details = map(tf.config.experimental.get_device_details, gpus)
+        names = ", ".join(gpu.get("device_name", "a GPU") for gpu in details)
+        return f"Training on {names}, in {precision}"
+    line = f"Training on {devices.cores()} CPU cores, in {precision}"
+    if devices.gpu_present():
+        line += (
+            ". This machine has a GPU that TensorFlow cannot use. Install CUDA's libraries with "
+            'this package\'s `gpu` extra, as in: pip install ".[gpu]"'
+        )
+    return line
 
 
 def fastest_precision() -> str:

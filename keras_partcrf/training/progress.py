@@ -28,6 +28,11 @@ class Progress:
             return cls(total_steps=math.ceil(epochs * epoch_steps))
         return cls(total_seconds=60 * (minutes or DEFAULT_MINUTES))
 
+    def leave(self, seconds: float) -> None:
+        """Keeps some of a budget of time, at most a quarter, for what follows the last step."""
+        if self.total_seconds:
+            self.total_seconds -= min(seconds, self.total_seconds / 4)
+
     @property
     def share(self) -> float:
         """The share of the budget that is spent."""

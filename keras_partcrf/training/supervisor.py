@@ -29,12 +29,13 @@ class Supervisor(keras.callbacks.Callback):
 
     Args:
         progress: The budget, which this updates.
-        rate: The learning rate at each share of the budget.
+        rate: The learning rate, given how far along its schedule the phase is.
         checkpoint: Saves the run.
         checkpoint_seconds: The time between checkpoints.
         validation_for: Gives a model its batches to validate on.
         board: Where logs go.
         bar: The progress bar, which counts per cent.
+        started: When the run began to spend its budget, by `time.monotonic`.
     """
 
     phase: Phase
@@ -48,6 +49,7 @@ class Supervisor(keras.callbacks.Callback):
         validation_for: Callable[[keras.Model], tf.data.Dataset],
         board: Board,
         bar: tqdm,
+        started: float,
     ) -> None:
         super().__init__()
         self.progress = progress
@@ -57,7 +59,7 @@ class Supervisor(keras.callbacks.Callback):
         self.validation_for = validation_for
         self.board = board
         self.bar = bar
-        self.last_look, self.own_seconds = time.monotonic(), progress.seconds
+        self.last_look, self.own_seconds = started, progress.seconds
         self.last_checkpoint = self.next_validation = progress.seconds
 
     def on_train_begin(self, logs: Any = None) -> None:
@@ -67,7 +69,7 @@ class Supervisor(keras.callbacks.Callback):
         self.shown_crops = next(iter(self.validation))[0][:8].numpy()
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self.model.optimizer.learning_rate = self.rate(self.progress.share)
+        self.model.optimizer.learning_rate = self.rate(self.phase.decayed(self.progress.share))
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         progress = self.progress
@@ -79,7 +81,7 @@ class Supervisor(keras.callbacks.Callback):
         ended = progress.share >= self.phase.until
         due = ended or progress.seconds - self.last_checkpoint >= self.checkpoint_seconds
         if due or progress.steps % _STEPS_BETWEEN_LOGS == 0:
-            rate = {"learning_rate": self.rate(progress.share)}
+            rate = {"learning_rate": self.rate(self.phase.decayed(progress.share))}
             self.board.scalars("train", logs | rate, progress.steps)
         if ended or (due and progress.seconds >= self.next_validation):
             self._validate()

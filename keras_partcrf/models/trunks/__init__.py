@@ -6,7 +6,7 @@ import keras
 
 from keras_partcrf.errors import InputError
 from keras_partcrf.geometry import Tensor
-from keras_partcrf.layers import PReLUConv
+from keras_partcrf.layers import Backbone, PReLUConv, SubPixel
 from keras_partcrf.models.presets import PAPER_TRUNK, Preset
 from keras_partcrf.models.trunks.dinov2 import dinov2
 from keras_partcrf.models.trunks.pretrained import read_pretrained
@@ -27,6 +27,8 @@ class Trunk(NamedTuple):
 
 def trunk(images: Tensor, preset: Preset) -> Trunk:
     """The trunk on RGB images of 0 to 255."""
+    if not isinstance(preset.trunk, str):
+        return Trunk(_own(images, preset), 2, {})
     images = keras.layers.Rescaling(
         [1 / deviation for deviation in _IMAGENET_DEVIATION],
         [
@@ -47,6 +49,25 @@ def trunk(images: Tensor, preset: Preset) -> Trunk:
     except KeyError as error:
         raise InputError(f"{preset.trunk}: the trunk's files lack {error}") from None
     raise InputError(f"{preset.trunk}: a trunk must be a DINOv2 (transformers) or a ResNet (timm)")
+
+
+def _own(images: Tensor, preset: Preset) -> Tensor:
+    """A user's network, with its features brought to a stride of about 8."""
+    try:
+        features = Backbone(preset.trunk, name="trunk_own")(images)
+    except ValueError as error:
+        raise InputError(
+            f"`trunk` cannot take crops of {preset.crop_size} pixels. {error}"
+        ) from None
+    if len(getattr(features, "shape", ())) != 4:
+        raise InputError(
+            "`trunk` must give one [batch, height, width, channels] feature map, as with "
+            f"`include_top=False`. Received: {features}"
+        )
+    features = keras.layers.LayerNormalization(epsilon=1e-6, name="neck_norm")(features)
+    factor = max(round(preset.crop_size / features.shape[1] / 8), 1)
+    cells = SubPixel(preset.width, factor, name="neck_up")(features)
+    return PReLUConv(preset.width, 1, name="neck")(cells)
 
 
 def _paper(features: Tensor, preset: Preset) -> Tensor:
