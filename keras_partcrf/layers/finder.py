@@ -13,6 +13,7 @@ from keras_partcrf.layers.token_grid import TokenGrid
 from keras_partcrf.poses import MOST_SUBJECTS
 from keras_partcrf.spec import FINDER
 
+_LEVELS = 3
 _INITIAL_LOGIT = -5.0
 _INITIAL_REACH = 0.08  # From a cell to a side of its box, as a share of the view.
 _BOX_GAIN = 0.25  # Slows the distances down, as their exponential would overshoot.
@@ -52,9 +53,9 @@ class Finder(keras.layers.Layer):
             keras.layers.LayerNormalization(epsilon=1e-6, name=f"norm{index}")
             for index in range(len(sources))
         ]
-        self.coarse = [
-            PReLUConv(width, size, name=f"conv{index}") for index, size in enumerate((1, 3, 3))
-        ]
+        self.entry = PReLUConv(width, 1, name="entry")
+        self.down = [PReLUConv(width, 3, name=f"down{level}") for level in range(_LEVELS)]
+        self.back = [PReLUConv(width, 3, name=f"back{level}") for level in range(_LEVELS)]
         self.up = SubPixel(width // 2, name="up")
         self.fine = PReLUConv(width // 2, 3, name="fine")
         self.out = SubPixel(5, 1, name="out")
@@ -65,21 +66,29 @@ class Finder(keras.layers.Layer):
         for norm, shape in zip(self.norms, shapes, strict=True):
             norm.build((None, None, None, shape[-1]))
         channels = sum(shape[-1] or 0 for shape in shapes)
-        for layer in *self.coarse, self.up, self.fine, self.out:
+        for layer in self.entry, *self.down, *self.back, self.up, self.fine, self.out:
             layer.build((None, None, None, channels))
             channels = layer.filters
 
     def call(self, features: list[Tensor], training: bool | None = None) -> Tensor:
         grids = [self.grid(x) if len(x.shape) == 3 else ops.average_pool(x, 2, 2) for x in features]
         x = ops.concatenate([norm(x) for norm, x in zip(self.norms, grids, strict=True)], axis=-1)
-        x = self.coarse[0](x, training=training)
-        for conv in self.coarse[1:]:
-            x = x + 0.5 * conv(x, training=training)
+        x = self._with_context(self.entry(x, training=training), 0, training)
         x = ops.cast(self.out(self.fine(self.up(x), training=training)), "float32")
         reaches = ops.exp(ops.minimum(x[..., 1:] * _BOX_GAIN, 4.0))
         corners = reaches * np.float32([-1, -1, 1, 1]) * _INITIAL_REACH
         corners += np.tile(cell_centres(*x.shape[1:3]), 2)
         return ops.concatenate([ops.sigmoid(x[..., :1] + _INITIAL_LOGIT), corners], axis=-1)
+
+    def _with_context(self, x: Tensor, level: int, training: bool | None) -> Tensor:
+        """A small U-Net, through which the middle of a large subject sees its edges."""
+        x = x + 0.5 * self.down[level](x, training=training)
+        if level + 1 < _LEVELS:
+            side = x.shape[1]
+            wider = self._with_context(ops.average_pool(x, 2, 2, "same"), level + 1, training)
+            wider = ops.repeat(ops.repeat(wider, 2, axis=1), 2, axis=2)
+            x = 0.7 * (x + wider[:, :side, :side])
+        return x + 0.5 * self.back[level](x, training=training)
 
     def compute_output_spec(self, features: list[Tensor], **kwargs: Any) -> keras.KerasTensor:
         shape = features[0].shape
