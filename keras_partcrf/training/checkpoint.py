@@ -1,13 +1,9 @@
 """A run's one file, `model.keras`: a usable model at every moment, and all that resuming needs."""
 
-import fcntl
 import hashlib
 import json
-import os
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,26 +13,10 @@ import numpy as np
 
 from keras_partcrf.data import PoseSet
 from keras_partcrf.errors import InputError
-from keras_partcrf.io.files import remove_drafts, written_whole
+from keras_partcrf.io.files import written_whole
 from keras_partcrf.training.progress import Progress
 
 _RECORD = "partcrf_run.json"
-
-
-@contextmanager
-def claimed(path: Path) -> Iterator[None]:
-    """Keeps other processes from training into the same folder."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{path.parent}: another process is training there") from None
-        remove_drafts(path)
-        yield
-    finally:
-        os.close(folder)
 
 
 def save(model: keras.Model, path: Path, settings: dict[str, Any], progress: Progress) -> None:

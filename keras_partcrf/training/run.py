@@ -20,6 +20,7 @@ from keras_partcrf import models
 from keras_partcrf.data import PoseSet, hold_out
 from keras_partcrf.data.checks import require_pictures
 from keras_partcrf.errors import InputError
+from keras_partcrf.io.files import claimed, remove_drafts
 from keras_partcrf.model_paths import MODEL_FILE
 from keras_partcrf.models.architecture import settings_of
 from keras_partcrf.pipeline.batches import one_pass
@@ -108,7 +109,8 @@ def train(
     with _plain_errors(), ExitStack() as stack:
         # Every worker must save, as reading some variables takes them all. One copy is kept.
         folder = Path(out if chief else stack.enter_context(tempfile.TemporaryDirectory()))
-        stack.enter_context(checkpoint.claimed(folder / MODEL_FILE))
+        stack.enter_context(claimed(folder))
+        remove_drafts(folder / MODEL_FILE)
         resumed = checkpoint.progress_to_resume(path, settings)
         keras.utils.set_random_seed(seed)
         with strategy.scope():

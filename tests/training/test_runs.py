@@ -6,6 +6,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from keras_partcrf import InputError, data, models, training
+from keras_partcrf.io.files import claimed
 from keras_partcrf.spec import PoseSpec
 from keras_partcrf.training import checkpoint
 from tests.helpers import TINY
@@ -65,7 +66,11 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(poses, tmp_path, 
 
     resumed = models.load(training.train(poses, tmp_path / "cut", **settings))
     assert models.crf_of(resumed).influence().any()
-    assert sorted(path.name for path in (tmp_path / "cut").iterdir()) == ["logs", "model.keras"]
+    assert sorted(path.name for path in (tmp_path / "cut").iterdir()) == [
+        "logs",
+        "model.keras",
+        "model.tflite",
+    ]
     for ours, expected in zip(resumed.get_weights(), whole.get_weights(), strict=True):
         np.testing.assert_allclose(ours, expected, atol=1e-5)
 
@@ -120,7 +125,7 @@ def test_a_broken_picture_is_named_before_anything_is_written(poses, tmp_path):
 
 
 def test_two_processes_cannot_share_a_folder(poses, tmp_path):
-    with checkpoint.claimed(tmp_path / "model.keras"), pytest.raises(InputError, match="another"):
+    with claimed(tmp_path), pytest.raises(InputError, match="Another run"):
         training.train(poses, tmp_path, **QUICK)
 
 
