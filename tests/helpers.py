@@ -25,12 +25,12 @@ def dots(points, width, height, sigma=4.0):
     return (np.float32(255 * down[:, None]) * np.float32(across) + 0.5).astype(np.uint8)
 
 
-def dot_model(crf=None, whole_pictures=False):
+def dot_model(crf=None, **spec):
     """A pose model whose heatmaps are the picture's own channels, so it finds `dots` exactly."""
     images = keras.Input((64, 64, 3))
     maps = keras.layers.AveragePooling2D(2)(keras.layers.Rescaling(1 / 255)(images))
     maps = crf(maps) if crf else maps
-    keypoints = layers.Keypoints(PoseSpec(DOTS, 64, 32, whole_pictures=whole_pictures))(maps)
+    keypoints = layers.Keypoints(PoseSpec(DOTS, 64, 32, **spec))(maps)
     return keras.Model(images, {"heatmaps": maps, "keypoints": keypoints})
 
 

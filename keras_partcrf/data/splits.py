@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from keras_partcrf.data.pose_set import PoseSet, among
-from keras_partcrf.data.readers.picture_files import fold, split_name
+from keras_partcrf.data.readers.picture_files import split_name
 from keras_partcrf.errors import InputError
+from keras_partcrf.io.names import fold
 
 TEST_FRACTION = 0.2
 LEAST_IMAGES_TO_SPLIT = 25

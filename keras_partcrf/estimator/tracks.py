@@ -9,11 +9,11 @@ from keras_partcrf.estimator import scoring
 from keras_partcrf.estimator.smoothing import OneEuroFilter
 from keras_partcrf.geometry import box_centre, overlaps
 
-_VELOCITY_SECONDS = 0.25  # Velocity and looks are averaged over about so long.
+_VELOCITY_SECONDS = 0.3  # Velocity and looks are averaged over about so long.
 _LOOKS_SECONDS = 1.0
 _LONGEST_COAST_SECONDS = 1.5
 _MOST_SHRINKING = 0.85  # Of a box's sides, from one frame to the next.
-_SURE_DRIFT = 0.25  # How far a subject strays from its course at once, in box sides,
+_SURE_DRIFT = 0.35  # How far a subject strays from its course at once, in box sides,
 _DRIFT_PER_SECOND = 0.5  # and while it is hidden.
 _UNLIKE_COLOURS = 30.0  # In 8-bit levels.
 _AROUND = np.array([[0, 0], [1, 1], [-1, 1], [1, -1], [-1, -1]]) * 0.015
@@ -68,6 +68,7 @@ class Track:
         poses, boxes, _, looks = map(np.array, zip(*sightings, strict=True))
         pose, box = self.expected(time)
         reach = box[2:].max() * (_SURE_DRIFT + _DRIFT_PER_SECOND * (time - self.time))
+        reach += np.linalg.norm(self.shift(time)) / 2
         distances = np.linalg.norm(box_centre(boxes) - box_centre(box), axis=-1)
         growth = np.log(boxes[:, 2:].max(axis=1) / box[2:].max())
         near = np.exp(-0.5 * (distances / reach) ** 2 - 2 * growth**2)

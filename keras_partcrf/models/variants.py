@@ -105,11 +105,12 @@ def adapt(
 
     network = keras.Model(model.input, {name: model.output[name] for name in parts})
     copy = keras.models.clone_model(network, clone_function=clone)
-    if any(copy.output[name].shape[-1] != len(names) for name, names in parts.items()):
-        raise InputError(
-            f"The model has other joints than the labels ({', '.join(old.skeleton.joints)}), and "
-            "only outputs that are `HeatmapHead` layers of the same name can change theirs"
-        )
+    for name, names in parts.items():
+        if (maps := copy.output[name].shape[-1]) != len(names):
+            raise InputError(
+                f"The output {name!r} has {maps} maps, and these labels need {len(names)}: "
+                f"{', '.join(names)}. Only a `HeatmapHead` of the output's name can change its maps"
+            )
     settings = (
         settings_of(architecture) if architecture else model.get_layer(KEYPOINTS).architecture
     )

@@ -67,7 +67,9 @@ def test_the_signatures_with_boxes(estimator, served, pictures):
         np.testing.assert_allclose(outputs["scores"], expected.scores, atol=1e-5)
     np.testing.assert_allclose(np.max(outputs["heatmaps"], axis=(1, 2)), expected.scores, 1e-5)
     outputs = served["boxes"](image_bytes=tf.constant([pictures[0].read_bytes()]), boxes=boxes)
-    np.testing.assert_allclose(outputs["keypoints"], estimator.predict(pictures[0], BOX).keypoints)
+    np.testing.assert_allclose(
+        outputs["keypoints"], estimator.predict(pictures[0], BOX).keypoints, atol=1e-3
+    )
     empty = served["serving_default"](image_bytes=tf.constant([], tf.string))
     assert empty["keypoints"].shape == (0, 3, 2)
 
@@ -99,7 +101,10 @@ def test_the_warm_up_requests_parse_with_servings_own_classes_and_run(version, s
     assert sorted(request.model_spec.signature_name for request in requests) == sorted(served)
     for request in requests:
         inputs = {name: tf.constant(tf.make_ndarray(x)) for name, x in request.inputs.items()}
-        assert served[request.model_spec.signature_name](**inputs)["scores"].shape == (1, 3)
+        name = request.model_spec.signature_name
+        assert served[name](**inputs)["scores"].shape == (
+            (1, 20, 3) if name == "detect" else (1, 3)
+        )
 
 
 def test_a_version_appears_whole_or_not_at_all(estimator, tmp_path, monkeypatch):

@@ -69,3 +69,22 @@ def test_picked_patches_are_those_under_the_highest_peaks_and_go_back_in_place(p
     chosen = np.c_[[True, True], peaks >= np.sort(peaks)[:, -3:-2]]
     assert kept.shape == (2, 4, 4)
     np.testing.assert_array_equal(np.float32(back), np.where(chosen[..., None], -tokens, tokens))
+
+
+@pytest.mark.parametrize(
+    "make, shape",
+    [
+        *(case for case in CASES if case[0]().__class__.__name__ not in ("CentreMap", "TokenGrid")),
+        (lambda: layers.Finder(["trunk"], 8), (2, 17, 6)),
+        (lambda: layers.Finder(["trunk"], 8), (2, 10, 10, 6)),
+    ],
+)
+def test_every_weight_of_a_new_layer_learns(make, shape):
+    layer, x = make(), tf.random.normal(shape)
+    with tf.GradientTape() as tape:
+        y = layer([x] if isinstance(layer, layers.Finder) else x)
+        loss = tf.reduce_sum(y * tf.random.normal(y.shape))
+    gradients = zip(layer.weights, tape.gradient(loss, layer.weights), strict=True)
+    # A key's bias shifts all of a query's affinities alike, which softmax ignores.
+    stuck = {weight.name for weight, gradient in gradients if not np.abs(gradient).max() > 1e-6}
+    assert stuck <= {"key_bias"}

@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
-from keras_partcrf import Skeleton
+from keras_partcrf import Skeleton, layers
 from keras_partcrf.layers import MASKED, PCK, HeatmapLoss, decode_heatmaps, heatmap_targets
+from keras_partcrf.spec import PoseSpec
 
 SKELETON = Skeleton("abcd", [("a", "b", 0.4), ("c", "d", 0.3)])
 POINTS = np.float32([[5, 6], [17, 15], [26, 9], [20, 27]])
@@ -78,3 +81,27 @@ def test_pck_counts_labelled_joints_of_people_with_a_torso():
     labels = np.float32([[[0, 0], [0, 10], [5, 5], [np.nan] * 2], [[np.nan] * 2, *POINTS[1:]]])
     guesses = np.nan_to_num(labels) + np.float32([[1.9, 0], [0, 2.1], [0, 0], [0, 0]])
     assert float(PCK((0, 1))(labels, guesses)) == pytest.approx(200 / 3)
+
+
+@given(st.floats(10, 150), st.floats(10, 80))
+def test_pixels_come_back_from_maps_that_are_not_square(x, y):
+    points, image, maps = np.float32([[[x, y]]]), (96, 160), (24, 40)
+    cells = layers.pixels_to_cells(points, image, maps)
+    targets = layers.heatmap_targets(cells, Skeleton(["one"]), maps)
+    assert targets.shape == (1, 24, 40, 1)
+    decoded = layers.pixels_to_cells(layers.decode_heatmaps(targets)[0], maps, image)
+    np.testing.assert_allclose(decoded, points, atol=0.1)
+
+
+def test_smoothing_steadies_a_rough_peak():
+    random, skeleton = np.random.default_rng(0), Skeleton(["one", "other"])
+    points = np.float32(random.uniform(10, 22, (50, 2, 2)))
+    spec = PoseSpec(skeleton, 32, 32, sigma=2, sigma_shares=(1, 0.6), smoothing=0.75)
+    clean = np.array(layers.heatmap_targets(points, skeleton, 32, spec.joint_sigmas))
+    rough = clean * random.uniform(0.8, 1, clean.shape)
+
+    def error(spec, maps):
+        return np.abs(layers.Keypoints(spec)(maps)[..., :2] - points)
+
+    assert error(spec, clean).max() < 0.02
+    assert error(spec, rough).mean() < 0.5 * error(replace(spec, smoothing=0), rough).mean()

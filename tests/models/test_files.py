@@ -7,15 +7,15 @@ import pytest
 
 from benchmarks.inputs import photo
 from keras_partcrf import InputError, Skeleton, data, models
-from keras_partcrf.model_paths import SHIPPED
+from keras_partcrf.model_paths import SHIPPED_FILE
 from keras_partcrf.models.compact import to_8_bits
 from tests.helpers import ROOT, TINY, dot_model, python
 
 FIXTURES = ROOT / "tests" / "fixtures"
 RELOAD = """
 import sys
-import keras_partcrf
 import keras, numpy as np
+import keras_partcrf
 
 model = keras.saving.load_model(sys.argv[1])
 poses = keras_partcrf.data.load(sys.argv[2])[:4]
@@ -91,7 +91,7 @@ def test_a_compact_file_is_small_close_and_plain_keras(tmp_path):
 
 
 def test_the_shipped_files_fit_their_budget():
-    assert sum(path.stat().st_size for path in SHIPPED.values()) <= 45e6
+    assert SHIPPED_FILE.stat().st_size <= 30e6
 
 
 def rewritten(path, member, change):
@@ -119,7 +119,7 @@ def flip_a_bit(path):
         (lambda path: rewritten(path, "model.weights.h5", lambda x: x[:999]), "cannot open"),
         (
             lambda path: rewritten(
-                path, "config.json", lambda x: x.replace(b'_version": 1', b'_version": 99')
+                path, "config.json", lambda x: x.replace(b'_version": 2', b'_version": 99')
             ),
             "upgrade keras_partcrf",
         ),
@@ -135,8 +135,9 @@ def test_a_damaged_file_is_named(tmp_path, damage, message):
 
 def test_code_in_a_file_is_not_run(tmp_path):
     dot_model(keras.layers.Lambda(lambda x: x)).save(tmp_path / "m.keras")
-    with pytest.raises(InputError, match="cannot open"):
+    with pytest.raises(InputError, match="cannot open the model: it holds Python code") as refusal:
         models.load(tmp_path / "m.keras")
+    assert "safe" not in str(refusal.value).split("m.keras")[-1]
 
 
 def test_adapting_keeps_the_trunk_and_the_parts_of_the_same_name(figures):

@@ -35,6 +35,9 @@ def test_the_command_learns_in_three_phases_and_shows_it(figures, tmp_path, part
     report = json.loads(partcrf(*evaluate).out)
     assert list(report["stages"]) == ["stage1", "stage2", "crf"] and report["mean"] > 35
 
+    unaided = json.loads(partcrf(*evaluate[:4], "--detect", "--json").out)
+    assert unaided["mean"] > report["mean"] - 15
+
     logs = EventAccumulator(str(tmp_path / "run" / "logs" / "validation")).Reload()
     tags = set(logs.Tags()["tensors"])
     assert {"loss", "box_pck", "poses", "heatmaps/crf", "crf/influence"} <= tags

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from keras_partcrf.data.readers.findings import report_each
-from keras_partcrf.data.readers.picture_files import fold
+from keras_partcrf.io.names import fold
 
 _WORDS = "copy|copia|cópia|copie|kopie|kopia|копия|副本|コピー|backup|bak|old|orig|original"
 _MARK = re.compile(

@@ -6,7 +6,8 @@ from typing import Any
 from keras_partcrf.data.readers.copies import without_copies
 from keras_partcrf.data.readers.files import read_yaml
 from keras_partcrf.data.readers.findings import report_each
-from keras_partcrf.data.readers.picture_files import fold, split_name
+from keras_partcrf.data.readers.picture_files import split_name
+from keras_partcrf.io.names import fold
 
 _PREFIX = "collecteddata"
 

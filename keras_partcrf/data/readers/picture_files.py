@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -12,13 +11,9 @@ import numpy as np
 
 from keras_partcrf.errors import InputError
 from keras_partcrf.io.images import ImageError, image_size, quiet_pillow
+from keras_partcrf.io.names import fold
 
 _FAULTS_SHOWN = 50
-
-
-def fold(name: str) -> str:
-    """A file name as Windows and macOS compare it."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def split_name(written: str) -> tuple[str, str]:

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import takewhile
 
-from keras_partcrf.data.readers.picture_files import fold
 from keras_partcrf.errors import InputError
+from keras_partcrf.io.names import fold
 
 
 def match_names(names: Iterable[str], paths: Iterable[str]) -> dict[str, str]:

@@ -9,11 +9,12 @@ from typing import Any
 
 from PIL import Image
 
-from keras_partcrf.data.readers.picture_files import fold, locate, split_name
+from keras_partcrf.data.readers.picture_files import locate, split_name
 from keras_partcrf.errors import InputError
 from keras_partcrf.io.cache import cache_folder
 from keras_partcrf.io.files import written_whole
 from keras_partcrf.io.images import as_pixels
+from keras_partcrf.io.names import fold
 
 _FRAME_NAME = re.compile(r"(.+)\.frame(\d{6,})\.png")
 _SAMPLES, _SAMPLE_BYTES = 16, 2**20

@@ -32,6 +32,6 @@ def _locate(source: str, name: str) -> Path:
     except Exception as error:  # The hub passes on its HTTP library's errors too.
         raise InputError(
             f"The trunk {source!r} is no folder, and the model hub did not give its {name}: "
-            f"{(str(error) or repr(error)).splitlines()[0]} Offline, name a folder that holds config.json and "
-            "model.safetensors."
+            f"{(str(error) or repr(error)).splitlines()[0]} Offline, name a folder that holds "
+            "config.json and model.safetensors."
         ) from None
