@@ -68,7 +68,10 @@ class PoseNetwork:
         return len(self.scales) * (1 + self.mirror)
 
     def image_size(self, image: Tensor) -> Tensor:
-        return self.xp.asarray(self.xp.shape(image), "float32")[1::-1]
+        """Width and height."""
+        return self.xp.asarray(
+            [self.xp.size(image[0, :, 0]), self.xp.size(image[:, 0, 0])], "float32"
+        )
 
     def crops(self, image: Tensor, boxes: Tensor, scales: Sequence[float] = ()) -> Tensor:
         """[N, scales, size, size, 3] crops of one image around [N, 4] boxes."""

@@ -24,12 +24,18 @@ def decode_picture(contents: Tensor) -> Tensor:
 
 
 def _decode_turned(contents: Tensor, orientation: Tensor) -> Tensor:
-    pixels = tf.cond(
-        tf.strings.regex_full_match(contents, r"RIFF\C*"),
-        # The WebP decoder gives the file's own channels or none.
-        lambda: tf.io.decode_image(contents, channels=0, expand_animations=False)[..., :3],
-        lambda: tf.io.decode_image(contents, channels=3, expand_animations=False),
-    )
+    def by_file(channels: int) -> Tensor:
+        return tf.io.decode_image(contents, channels, expand_animations=False)
+
+    # The WebP decoder gives the file's own channels or none. The accurate transform is Pillow's.
+    decoders = [
+        lambda: by_file(3),
+        lambda: by_file(0)[..., :3],
+        lambda: tf.io.decode_jpeg(contents, 3, dct_method="INTEGER_ACCURATE"),
+    ]
+    is_webp = tf.strings.regex_full_match(tf.strings.substr(contents, 0, 4), "RIFF")
+    kind = tf.where(tf.image.is_jpeg(contents), 2, tf.cast(is_webp, tf.int32))
+    pixels = tf.switch_case(kind, decoders)
     pixels.set_shape([None, None, 3])
     return tf.cond(orientation > 1, lambda: _upright(pixels, orientation), lambda: pixels)
 
