@@ -12,7 +12,7 @@ from benchmarks.timing import print_table
 from keras_partcrf import PoseEstimator, data, training
 
 SMALL = {"preset": "resnet", "trunk_depth": 2, "frozen_blocks": 2, "crop_size": 96, "width": 32}
-SMALL |= {"crf": "none", "epochs": 0.6, "learning_rate": 4e-3}
+SMALL |= {"view_size": 0, "crf": "none", "epochs": 0.6, "learning_rate": 4e-3}
 SMALL |= {"augmentation": data.Augmentation(cut=0.0)}
 VARIANTS = {
     "1xJ": SMALL | {"stages": ("J",)},

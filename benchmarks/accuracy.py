@@ -1,32 +1,29 @@
-"""The model card's figures: `python -m benchmarks.accuracy DATA MODEL [TABLE...]`.
+"""The model card's figures: `python -m benchmarks.accuracy DATA [TABLE...]`.
 
-DATA holds the folders `lsp` and `mpii`.
+DATA holds the folders `lsp`, `mpii`, `coco_people` and `walkers`.
 """
 
 import sys
-import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.timing import print_table
-from keras_partcrf import PoseEstimator, data, export
+from keras_partcrf import PoseEstimator, data, evaluation
 from keras_partcrf.estimator import Poses
 from keras_partcrf.evaluation import evaluate
 from keras_partcrf.io.images import read_image
 
-DRAWING_THRESHOLD = 0.3
 
-
-def score(labels: data.PoseSet, found: Poses) -> float:
-    return evaluate(labels, found.keypoints, found.joints).mean
+def given_boxes(estimator: PoseEstimator, labels: data.PoseSet) -> evaluation.Report:
+    found = estimator.predict(labels.paths, labels.boxes)
+    return evaluate(labels, found.keypoints, found.joints, found.instance_scores)
 
 
 def own_scores(labels: data.PoseSet, found: Poses) -> np.ndarray:
     """Each person's own PCK."""
     rows = enumerate(found.keypoints)
-    return np.array([evaluate(labels[[row]], x[None], found.joints).mean for row, x in rows])
+    return np.array([evaluate(labels.take(row), x[None], found.joints).mean for row, x in rows])
 
 
 def stage_scores(estimator: PoseEstimator, labels: data.PoseSet) -> dict[str, np.ndarray]:
@@ -40,68 +37,68 @@ def bootstrap_interval(gains: np.ndarray) -> str:
     return "{:+.2f} to {:+.2f}".format(*np.percentile(resampled, [2.5, 97.5]))
 
 
-def stages(folder: Path, estimator: PoseEstimator) -> None:
+def boxes(folder: Path) -> None:
+    lsp, mpii, coco = (data.load(folder / x, "test") for x in ("lsp", "mpii", "coco_people"))
+    rows = []
+    for name in "base", "fast":
+        reports = [given_boxes(PoseEstimator.load(name), x) for x in (lsp, mpii, coco)]
+        limbs = [
+            x for joint, x in reports[0].per_joint.items() if joint not in ("neck", "head_top")
+        ]
+        rows.append([name, *(report.mean for report in reports), float(np.mean(limbs))])
+    print_table(["Given boxes", "LSP PCK", "MPII PCKh", "COCO AP", "LSP's 12 limb joints"], rows)
+
+
+def unaided(folder: Path) -> None:
+    labels = data.load(folder / "coco_people", "test")
+    truth, rows = np.loadtxt(folder / "walkers" / "campus_tracks.txt", delimiter=","), []
+    truth[:, 0] -= 1
+    for name in "base", "fast":
+        estimator = PoseEstimator.load(name)
+        print(evaluation.evaluate_detections(labels, evaluation.detect_all(estimator, labels)))
+        tracks = evaluation.track_rows(estimator.track(folder / "walkers" / "campus.mp4"))
+        rows.append([name, evaluation.identity_f1(truth, tracks, overlap=0.4)])
+    print_table(["TUD-Campus", "Identity F1"], rows)
+
+
+def views(folder: Path) -> None:
+    estimator = PoseEstimator.load("base", mirror=True, scales=(0.85, 1, 1.15))
+    report = given_boxes(estimator, data.load(folder / "lsp", "test"))
+    print_table(["LSP test", "PCK@0.2"], [["Mirrored, at three scales", f"{report.mean:.2f}"]])
+
+
+def turned(folder: Path) -> None:
+    """Every fourth test image of LSP, on its side and upside down."""
+    labels, rows = data.load(folder / "lsp", "test")[::4], []
+    estimator, images = PoseEstimator.load("fast"), list(map(read_image, labels.paths))
+    for quarters in 0, 1, 2:
+        points = []
+        for image in images:
+            image = np.ascontiguousarray(np.rot90(image, quarters))
+            size = np.array(image.shape[1::-1])
+            (pose,) = estimator.predict(image, np.r_[0.1 * size - 0.5, 0.8 * size]).keypoints
+            for _ in range(quarters):
+                pose, size = np.c_[size[1] - 1 - pose[:, 1], pose[:, 0]], size[::-1]
+            points.append(pose)
+        rows.append([90 * quarters, evaluate(labels, points, estimator.skeleton.joints).mean])
+    print_table(["`fast`, degrees", "LSP PCK"], rows)
+
+
+def stages(folder: Path) -> None:
+    """On the Keras runtime, so that it also compares the two."""
+    estimator = PoseEstimator.load("base", runtime="keras")
     scores = stage_scores(estimator, data.load(folder / "lsp", "test"))
-    *_, detector, crf = scores.values()
-    rows = [[stage, f"{each.mean():.2f}"] for stage, each in scores.items()]
-    rows.append(["The CRF's step, 95% bootstrap", bootstrap_interval(crf - detector)])
-    print_table(["LSP test, after", "PCK@0.2"], rows)
+    *_, before, last = scores.values()
+    rows = [[f"LSP PCK after {stage}", f"{each.mean():.2f}"] for stage, each in scores.items()]
+    rows.append(["The last step, 95% bootstrap", bootstrap_interval(last - before)])
+    coco = given_boxes(estimator, data.load(folder / "coco_people", "test"))
+    print_table(["`base` on Keras", ""], [*rows, ["COCO AP, given boxes", coco.mean]])
 
 
-def finding(folder: Path, estimator: PoseEstimator) -> None:
-    labels = data.load(folder / "mpii", "test")
-    boxed = estimator.predict(labels.paths, labels.boxes)
-    alone = np.array([np.sum(labels.paths == path) == 1 for path in labels.paths])
-    searched = estimator.predict(labels.paths[alone])
-    rows = [
-        [f"All {len(labels)} people, given boxes", score(labels, boxed)],
-        [
-            f"The {alone.sum()} who are labelled alone, given boxes",
-            score(labels[alone], replace(boxed, keypoints=boxed.keypoints[alone])),
-        ],
-        ["The same, with no box", score(labels[alone], searched)],
-    ]
-    print_table(["MPII validation", "PCKh@0.5"], rows)
-
-
-def waists(folder: Path, estimator: PoseEstimator) -> None:
-    """Every eighth picture of someone upright, cut at the hips and given with no box."""
-    labels = data.load(folder / "lsp", "test")
-
-    def columns(joints: tuple[str, ...], kind: str) -> list[int]:
-        return [joints.index(f"{side}_{kind}") for side in ("left", "right")]
-
-    shoulders, hips, ankles = (
-        labels.keypoints[:, columns(labels.skeleton.joints, kind), 1]
-        for kind in ("shoulder", "hip", "ankle")
-    )
-    waist = hips.mean(axis=1).astype(int)
-    rows = np.flatnonzero((shoulders.max(axis=1) < waist) & (ankles.min(axis=1) > waist))[::8]
-    found = estimator.predict(read_image(labels.paths[row])[: waist[row]] for row in rows)
-    hidden = found.scores[:, columns(found.joints, "ankle")] < DRAWING_THRESHOLD
-    shares = [100 * hidden.mean(), 100 * found.found.mean()]
-    print_table(["Cut at the waist", "Ankles not drawn, %", "Found, %"], [[len(rows), *shares]])
-
-
-def litert(folder: Path, estimator: PoseEstimator) -> None:
-    from examples.litert_pose import LiteRTPose
-
-    labels, rows = data.load(folder / "lsp", "test"), []
-    pictures = list(map(read_image, labels.paths))
-    with tempfile.TemporaryDirectory() as out:
-        for path in export.export_litert(estimator.model, out)[:2]:
-            poses = np.array(list(map(LiteRTPose(str(path)), pictures, labels.boxes)))
-            report = evaluate(labels, poses[..., :2], estimator.skeleton.joints)
-            limbs = [x for name, x in report.per_joint.items() if name not in ("neck", "head_top")]
-            rows.append([path.name, path.stat().st_size / 1e6, report.mean, np.mean(limbs)])
-    print_table(["LiteRT", "MB", "LSP test PCK@0.2", "On BlazePose's 12 joints"], rows)
-
-
-def main(folder: str, model: str, *names: str) -> None:
-    tables = {table.__name__: table for table in (stages, finding, waists, litert)}
-    estimator = PoseEstimator.load(model)
+def main(folder: str, *names: str) -> None:
+    tables = {table.__name__: table for table in (boxes, unaided, views, turned, stages)}
     for name in names or tables:
-        tables[name](Path(folder), estimator)
+        tables[name](Path(folder))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,17 @@
-"""Times BlazePose full, with its detector. It runs in an environment of its own, with
-`mediapipe==0.10.21`: for each picture's path on standard input, it answers with one line."""
+"""Times BlazePose full in its video mode. It runs in an environment of its own, with
+`mediapipe==0.10.21`: for each `.npy` file of RGB frames on standard input, it answers with the
+seconds that they took and the number that had a pose."""
 
-import functools
 import sys
+import time
 
-import cv2
+import numpy as np
 from mediapipe.python.solutions.pose import Pose
 
-read = functools.cache(lambda path: cv2.cvtColor(cv2.imread(path), cv2.COLOR_BGR2RGB))
-with Pose(static_image_mode=True, model_complexity=1) as pose:
-    for line in sys.stdin:
-        print(pose.process(read(line.strip())).pose_landmarks is not None, flush=True)
+for line in sys.stdin:
+    frames = np.load(line.strip())
+    with Pose(static_image_mode=False, model_complexity=1) as pose:
+        pose.process(np.zeros_like(frames[0]))  # Its first call sets the graph up.
+        start = time.perf_counter()
+        found = sum(pose.process(frame).pose_landmarks is not None for frame in frames)
+        print(time.perf_counter() - start, found, flush=True)

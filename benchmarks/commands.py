@@ -1,11 +1,9 @@
 """Times `partcrf` from a cold start: `python -m benchmarks.commands`."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import cv2
@@ -17,15 +15,19 @@ from benchmarks.timing import print_table
 COUNT = 100
 
 
-def measure(*words: object) -> list[float]:
+# A child's peak memory starts at its parent's, so a small process launches the one measured.
+_LAUNCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def measure(*words: object, program: str = "partcrf") -> list[float]:
     """Seconds and peak megabytes."""
-    command = [Path(sys.executable).with_name("partcrf"), *map(str, words)]
-    start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        sys.exit(f"partcrf {words[0]} failed")
-    return [time.perf_counter() - start, usage.ru_maxrss / 1024]
+    command = [sys.executable, "-c", _LAUNCH, Path(sys.executable).with_name(program), *words]
+    return list(map(float, subprocess.check_output(list(map(str, command))).split()))
 
 
 def write_inputs(folder: Path) -> None:
@@ -53,8 +55,17 @@ def main() -> None:
             f"{COUNT} small pictures with boxes": [folder / "many", *boxes],
             f"{COUNT} frames of video, 720 x 720": [folder / "v.mp4"],
         }
-        rows = [["`--help`", measure("--help")[0], ""]]  # Its peak is below this process's own.
-        rows += [[f"`predict`, {case}", *measure("predict", *x, *out)] for case, x in cases.items()]
+        imports = ("-c", "import tensorflow, keras")
+        rows = [
+            [
+                "Importing TensorFlow and Keras",
+                *min(measure(*imports, program="python") for _ in range(3)),
+            ]
+        ]
+        for case, words in cases.items():
+            rows.append(
+                [f"`predict`, {case}", *min(measure("predict", *words, *out) for _ in range(3))]
+            )
     print_table(["`partcrf`, with `base`", "Seconds", "Peak MB"], rows)
 
 
