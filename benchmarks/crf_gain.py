@@ -1,101 +1,117 @@
-"""Does the CRF pay for its time? `python -m benchmarks.crf_gain DATA MODEL MINUTES [KERNEL...]`.
+"""What the CRF adds to a frozen detector: `python -m benchmarks.crf_gain DATA MODEL [FORM...]`.
 
-A model loses its CRF. Its detector trains on for the same minutes alone, and jointly with a new CRF
-of each kind. DATA holds the folders `lsp`, `lspet` and `mpii_sports`.
+A new CRF of each form follows the model's last stage. They train side by side, on the same crops of
+LSP and LSPET, and are scored on LSP's test set. DATA holds the folders `lsp` and `lspet`.
 """
 
 import sys
-import time
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from benchmarks.accuracy import bootstrap_interval, own_scores
 from benchmarks.timing import print_table
 from keras_partcrf import PoseEstimator, Skeleton, data, layers, models
 from keras_partcrf.geometry import Tensor
-from keras_partcrf.models.building import assemble, initialize_crf
-from keras_partcrf.pipeline.batches import stream
-from keras_partcrf.spec import CRF, PoseSpec
+from keras_partcrf.spec import CRF, KEYPOINTS, PoseSpec
 
-BATCH_SIZE = 8
-LEARNING_RATE = 1.5e-3
-TRUNK_RATE = 0.01
+STEPS = 500
+BATCH_SIZE = 16
+LEARNING_RATE = 2e-3
 _CELLS_A_UNIT = 4.0  # Lets a displacement grow to a limb's length in few steps.
 
 
-def mixture(maps: Tensor, features: Tensor, skeleton: Skeleton) -> Tensor:
-    return layers.MeanFieldPartCRF(name=CRF)(maps)
+class Detector(NamedTuple):
+    maps: Tensor
+    features: Tensor
+    skeleton: Skeleton
+    centres: np.ndarray
 
 
-def papers(maps: Tensor, features: Tensor, skeleton: Skeleton) -> Tensor:
+def default(detector: Detector) -> Tensor:
+    return layers.MeanFieldPartCRF()(detector.maps)
+
+
+def fitted(detector: Detector, **options: object) -> Tensor:
+    crf = layers.MeanFieldPartCRF(**options)
+    maps = crf(detector.maps)
+    crf.initialize_from(detector.centres)
+    return maps
+
+
+def sigmoid(detector: Detector) -> Tensor:
+    return fitted(detector, beliefs="sigmoid")
+
+
+def paper(detector: Detector) -> Tensor:
     kernel = layers.PositionKernel(components=1, filtering="lattice", trainable_shape=False)
-    return layers.MeanFieldPartCRF(kernels=[kernel], name=CRF)(maps)
+    return fitted(detector, kernels=[kernel], beliefs="sigmoid")
 
 
-def appearance(maps: Tensor, features: Tensor, skeleton: Skeleton) -> Tensor:
+def appearance(detector: Detector) -> Tensor:
     """Between mirrored joints, on three learned features."""
-    twins = [(joint, twin) for joint, twin in enumerate(skeleton.mirror_order()) if joint < twin]
+    order = detector.skeleton.mirror_order()
+    twins = [(joint, twin) for joint, twin in enumerate(order) if joint < twin]
     kernel = layers.AppearanceKernel(feature_width=0.5, pairs=twins)
-    guide = layers.SubPixel(3, name="guide")(features)
-    return layers.MeanFieldPartCRF(kernels=[kernel], name=CRF)(maps, guide=guide)
+    guide = layers.SubPixel(3)(detector.features)
+    return layers.MeanFieldPartCRF(kernels=[kernel])(detector.maps, guide=guide)
 
 
-def displacement(maps: Tensor, features: Tensor, skeleton: Skeleton) -> Tensor:
+def displacement(detector: Detector) -> Tensor:
     """Between the ends of each limb, which point at each other."""
-    kernel = layers.DisplacementKernel(pairs=skeleton.limb_ends)
-    steps = layers.SubPixel(4 * len(skeleton.limbs), name="steps")(features * _CELLS_A_UNIT)
-    return layers.MeanFieldPartCRF(kernels=[kernel], name=CRF)(maps, displacements=steps)
+    ends = detector.skeleton.limb_ends
+    steps = layers.SubPixel(4 * len(ends))(detector.features * _CELLS_A_UNIT)
+    crf = layers.MeanFieldPartCRF(kernels=[layers.DisplacementKernel(pairs=ends)])
+    return crf(detector.maps, displacements=steps)
 
 
-KERNELS = {kind.__name__: kind for kind in (mixture, papers, appearance, displacement)}
+FORMS = {f.__name__: f for f in (default, fitted, sigmoid, paper, appearance, displacement)}
 
 
-def detector_with(
-    source: str, crf: Callable[..., Tensor] | None, poses: data.PoseSet
-) -> keras.Model:
+def part_centres(batches: tf.data.Dataset, name: str) -> np.ndarray:
+    """The peaks of some target maps, NaN where a part is unlabelled or out of view."""
+    peaks = [layers.decode_heatmaps(targets[name]) for _, targets in batches.take(60)]
+    return np.concatenate([np.where(tops[..., None] > 0.5, x, np.nan) for x, tops in peaks])
+
+
+def main(folder: str, source: str, *names: str) -> None:
+    keras.utils.set_random_seed(0)
     trained = models.load(source)
-    spec, maps = PoseSpec.of(trained), dict(trained.output)
-    last = trained.get_layer(spec.outputs[-2].name)
-    if crf:
-        maps[CRF] = crf(last.output, last.input, spec.skeleton)
-    else:
-        # The last stage's loss counts twice here too, as it does before a new CRF.
-        maps[CRF] = keras.layers.Identity(name=CRF)(last.output)
-    optimizer = models.FineTuningAdam(TRUNK_RATE, 10, beta_2=0.99)
-    model = assemble(trained.input, maps, spec, trained.loss, optimizer)
-    initialize_crf(model, poses, data.Augmentation())
-    return model
+    trained.trainable = False
+    spec = PoseSpec.of(trained)
+    stage = [output for output in spec.outputs if output.name != CRF][-1]
+    spec, last = replace(spec, outputs=(stage,)), trained.get_layer(stage.name)
+    poses = data.load([Path(folder, name) for name in ("lsp", "lspet")])
+    batches = data.batches(poses, spec, BATCH_SIZE)
+    detector = Detector(last.output, last.input, spec.skeleton, part_centres(batches, stage.name))
 
+    outputs = {name: FORMS[name](detector) for name in names or FORMS}
+    model = keras.Model(trained.input, outputs)
+    loss = dict.fromkeys(outputs, trained.loss[stage.name])
+    model.compile(keras.optimizers.Adam(LEARNING_RATE), loss)
+    shared = batches.map(lambda x, targets: (x, dict.fromkeys(outputs, targets[stage.name])))
+    model.fit(shared.take(STEPS), shuffle=False, verbose=0)
 
-def train_for(seconds: float, model: keras.Model, poses: data.PoseSet) -> int:
-    """Returns the steps made. The clock starts after the first, which traces the graph."""
-    batches = iter(stream(poses, model, BATCH_SIZE, data.Augmentation(), seed=1))
-    model.train_on_batch(*next(batches))
-    end = time.perf_counter() + seconds
-    while (left := end - time.perf_counter()) > 0:
-        model.optimizer.learning_rate = LEARNING_RATE * left / seconds
-        model.train_on_batch(*next(batches))
-    return int(model.optimizer.iterations)
-
-
-def main(folder: str, source: str, minutes: str, *names: str) -> None:
-    kinds = {"none": None} | {name: KERNELS[name] for name in names or KERNELS}
-    poses = data.load([Path(folder, name) for name in ("lsp", "lspet", "mpii_sports")])
     test = data.load(Path(folder, "lsp"), "test")
-    scores: dict[str, np.ndarray] = {}
-    rows = []
-    for name, crf in kinds.items():
-        keras.utils.set_random_seed(0)
-        model = detector_with(source, crf, poses)
-        steps = train_for(60 * float(minutes), model, poses)
-        scores[name] = own_scores(test, PoseEstimator(model).predict(test.paths, test.boxes))
-        gains = scores[name] - scores["none"]
-        rows.append([name, steps, f"{scores[name].mean():.2f}", bootstrap_interval(gains)])
-        print(*rows[-1], file=sys.stderr, flush=True)
-    print_table([f"`{source}`, kernel", "Steps", "LSP test PCK@0.2", "Gain, 95% bootstrap"], rows)
+
+    def scores(maps: Tensor) -> np.ndarray:
+        named = {stage.name: maps, KEYPOINTS: layers.Keypoints(spec)(maps)}
+        estimator = PoseEstimator(keras.Model(trained.input, named))
+        return own_scores(test, estimator.predict(test.paths, test.boxes))
+
+    before = scores(detector.maps)
+    rows = [["none", f"{before.mean():.2f}", "", ""]]
+    for name, maps in outputs.items():
+        after = scores(maps)
+        gains = after - before
+        rows.append(
+            [name, f"{after.mean():.2f}", f"{gains.mean():+.2f}", bootstrap_interval(gains)]
+        )
+    print_table([f"`{source}`, CRF", "LSP test PCK@0.2", "Gain", "95% bootstrap"], rows)
 
 
 if __name__ == "__main__":
