@@ -1,25 +1,34 @@
-"""Measures the CRF layer against one pydensecrf filter a pair: `python -m benchmarks.crf`."""
+"""Measures both CRF layers against pydensecrf: `python -m benchmarks.crf [TABLE...]`."""
+
+import sys
+import time
+from functools import partial
 
 import keras
 import numpy as np
+import skimage
 import tensorflow as tf
 
-from benchmarks.densecrf_peer import PeerLattice
-from benchmarks.timing import Work, best_times, print_table
-from keras_partcrf.layers import MeanFieldPartCRF, PositionKernel
+from benchmarks.densecrf_peer import PeerLattice, peer_crf
+from benchmarks.timing import Work, best_times, print_table, status_megabytes
+from keras_partcrf.layers import DenseCRF, HeatmapLoss, MeanFieldPartCRF, PositionKernel
 from keras_partcrf.layers.crf.grid import Grid
 
-PAPER = {"components": 1, "trainable_shape": False}
+PAPER = {"components": 1, "filtering": "lattice", "trainable_shape": False}
+
+
+def made_up_centres(size: int, parts: int) -> np.ndarray:
+    random = np.random.default_rng(0)
+    return random.uniform(0.3, 0.7, (parts, 2)) * size + random.normal(0, 3, (2000, parts, 2))
 
 
 def make_layer(size: int, parts: int, keep: float = 1, **kernel: object) -> MeanFieldPartCRF:
-    """A layer fitted to made-up poses, with random compatibilities."""
-    random = np.random.default_rng(0)
-    pose = random.uniform(0.3, 0.7, (parts, 2)) * size
+    """A layer fitted to made-up poses, with random couplings."""
     layer = MeanFieldPartCRF(kernels=[PositionKernel(**kernel)])
-    layer.initialize_from(pose + random.normal(0, 3, (300, parts, 2)))
+    layer.build((None, size, size, parts))
+    layer.initialize_from(made_up_centres(size, parts)[:300])
     shape = layer.kernels[0].compatibilities()[0].shape
-    layer.kernels[0].set_compatibilities(*random.normal(0, 1e-3, (2, *shape)))
+    layer.kernels[0].set_compatibilities(np.random.default_rng(0).normal(0, 0.4, shape))
     layer.prune(keep)
     return layer
 
@@ -64,7 +73,7 @@ def compare(size: int, parts: int, cases: list[tuple[str, int, dict]]) -> list[l
     for name, batch, options in cases:
         run = prediction(make_layer(size, parts, **options), make_heatmaps(batch, size, parts))
         # A served model is called again and again, so one call in each turn has warm caches.
-        times = best_times({"peer": peer, "first": run, "second": run}, seconds=1.5)
+        times = best_times({"peer": peer, "first": run, "second": run}, seconds=1)
         ours = min(times["first"], times["second"]) / batch
         rows.append(
             [name, f"{size} x {size}", parts, batch, times["peer"], ours, times["peer"] / ours]
@@ -72,31 +81,79 @@ def compare(size: int, parts: int, cases: list[tuple[str, int, dict]]) -> list[l
     return rows
 
 
-def main() -> None:
-    lattice = {"filtering": "lattice"}
+def many_parts() -> None:
+    """A new layer's wait and memory. It comes first, as the peak is the whole process's."""
+    rows = []
+    for parts in 24, 133:
+        heatmaps, centres = make_heatmaps(12, 64, parts), made_up_centres(64, parts)
+        start = time.perf_counter()
+        layer = MeanFieldPartCRF()
+        model = keras.Sequential([keras.Input(heatmaps.shape[1:]), layer])
+        layer.initialize_from(centres)
+        model.compile("adam", HeatmapLoss())
+        model.train_on_batch(heatmaps, heatmaps)
+        model.predict_on_batch(heatmaps)
+        wait = time.perf_counter() - start
+        step = best_times({"step": partial(model.train_on_batch, heatmaps, heatmaps)}, 0)["step"]
+        pairs = len(layer.kernels[0].directed_pairs)
+        rows.append([parts, pairs, wait, step, status_megabytes("VmHWM")])
+    header = "Parts, 64 x 64, batch 12", "Pairs", "Fitting and tracing s", "Step ms", "Process MB"
+    print_table(header, rows)
+
+
+def messages() -> None:
     cases = [
         ("Default", 1, {}),
         ("Default", 10, {}),
-        ("Lattice, 1 Gaussian", 10, lattice | PAPER),
-        ("Lattice, 1 Gaussian", 1, lattice | PAPER),
-        ("Lattice, 4 Gaussians", 10, lattice),
-        ("Lattice, 1 Gaussian, a quarter kept", 10, lattice | PAPER | {"keep": 0.25}),
+        ("Precise", 1, {"precise": True}),
+        ("Lattice, 1 Gaussian", 10, PAPER),
+        ("Lattice, 1 Gaussian", 1, PAPER),
+        ("Lattice, 1 Gaussian, a quarter kept", 10, PAPER | {"keep": 0.25}),
     ]
     rows = compare(64, 24, cases)
-    for size, parts in (32, 14), (48, 25), (128, 24):
+    for size, parts in (32, 14), (128, 24):
         rows += compare(size, parts, cases[:1])
     print_table(["Layer", "Maps", "Parts", "Batch", "pydensecrf ms", "Layer ms", "Speed-up"], rows)
 
-    steps = {
-        "Default, 48 x 48, 25 parts, batch 24": gradients(
-            make_layer(48, 25), make_heatmaps(24, 48, 25)
-        ),
-        "Lattice, 1 fixed Gaussian, 64 x 64, 24 parts, batch 10": gradients(
-            make_layer(64, 24, **lattice, **PAPER), make_heatmaps(10, 64, 24)
-        ),
-    }
-    print_table(["Forward and backward", "ms a batch"], list(best_times(steps, 2).items()))
 
+def backward() -> None:
+    heatmaps = make_heatmaps(10, 64, 24)
+    steps = {
+        "Default": gradients(make_layer(64, 24), heatmaps),
+        "Lattice, 1 fixed Gaussian": gradients(make_layer(64, 24, **PAPER), heatmaps),
+    }
+    header = "Forward and backward, 64 x 64, 24 parts", "ms a batch of 10"
+    print_table(header, list(best_times(steps).items()))
+
+
+def made_up_segmentation(image: np.ndarray, classes: int) -> np.ndarray:
+    """[H, W, classes] probabilities of an image's regions, seen coarsely and with noise."""
+    regions = skimage.segmentation.slic(image, 3 * classes, start_label=0) % classes
+    coarse = skimage.filters.gaussian(np.eye(classes)[regions], 6, channel_axis=-1)
+    odds = np.exp(4 * coarse + np.random.default_rng(0).normal(0, 1, coarse.shape))
+    return (odds / odds.sum(axis=-1, keepdims=True)).astype("float32")
+
+
+def dense() -> None:
+    image = skimage.data.astronaut()
+    probabilities = made_up_segmentation(image, 21)
+    inputs, layer = (probabilities[None], image[None]), DenseCRF()
+    work = {
+        "pydensecrf": partial(peer_crf, probabilities, image),
+        "`DenseCRF`, called": partial(layer, *inputs),
+        "`DenseCRF`, traced": partial(tf.function(layer), *inputs),
+    }
+    labels = {name: np.argmax(run(), axis=-1) for name, run in work.items()}
+    times = best_times(work)
+    rows = [
+        [name, ms, times["pydensecrf"] / ms, f"{np.mean(labels[name] == labels['pydensecrf']):.2%}"]
+        for name, ms in times.items()
+    ]
+    print_table(["512 x 512, 21 classes, 5 iterations", "ms", "Speed-up", "Same label"], rows)
+
+
+TABLES = {table.__name__: table for table in (many_parts, messages, backward, dense)}
 
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or TABLES:
+        TABLES[name]()

@@ -1,7 +1,8 @@
 """What the CRF adds to a frozen detector: `python -m benchmarks.crf_gain DATA MODEL [FORM...]`.
 
 A new CRF of each form follows the model's last stage. They train side by side, on the same crops of
-LSP and LSPET, and are scored on LSP's test set. DATA holds the folders `lsp` and `lspet`.
+LSP and LSPET, mixed as in a training run, and are scored on LSP's test set. DATA holds the folders
+`lsp` and `lspet`.
 """
 
 import sys
@@ -17,6 +18,7 @@ from benchmarks.accuracy import bootstrap_interval, own_scores
 from benchmarks.timing import print_table
 from keras_partcrf import PoseEstimator, Skeleton, data, layers, models
 from keras_partcrf.geometry import Tensor
+from keras_partcrf.pipeline.batches import stream
 from keras_partcrf.spec import CRF, KEYPOINTS, PoseSpec
 
 STEPS = 500
@@ -86,7 +88,7 @@ def main(folder: str, source: str, *names: str) -> None:
     stage = [output for output in spec.outputs if output.name != CRF][-1]
     spec, last = replace(spec, outputs=(stage,)), trained.get_layer(stage.name)
     poses = data.load([Path(folder, name) for name in ("lsp", "lspet")])
-    batches = data.batches(poses, spec, BATCH_SIZE)
+    batches = stream(poses, spec, BATCH_SIZE, data.Augmentation())
     detector = Detector(last.output, last.input, spec.skeleton, part_centres(batches, stage.name))
 
     outputs = {name: FORMS[name](detector) for name in names or FORMS}
@@ -94,7 +96,7 @@ def main(folder: str, source: str, *names: str) -> None:
     loss = dict.fromkeys(outputs, trained.loss[stage.name])
     model.compile(keras.optimizers.Adam(LEARNING_RATE), loss)
     shared = batches.map(lambda x, targets: (x, dict.fromkeys(outputs, targets[stage.name])))
-    model.fit(shared.take(STEPS), shuffle=False, verbose=0)
+    model.fit(shared, steps_per_epoch=STEPS, shuffle=False, verbose=0)
 
     test = data.load(Path(folder, "lsp"), "test")
 

@@ -1,4 +1,4 @@
-"""pydensecrf's lattice, called directly.
+"""pydensecrf's CRF, and its lattice called directly.
 
 Its Python API reaches the lattice only through a CRF, which would add a normalising filter and a
 softmax to its time. So this calls the C++ class in its library, as built by GCC on 64-bit Linux.
@@ -7,12 +7,24 @@ softmax to its time. So this calls the C++ class in its library, as built by GCC
 import ctypes
 
 import numpy as np
-from pydensecrf import densecrf
+from pydensecrf import densecrf, utils
 
 _LIBRARY = ctypes.CDLL(densecrf.__file__)
 _INIT = _LIBRARY["_ZN13Permutohedral4initERKN5Eigen6MatrixIfLin1ELin1ELi0ELin1ELin1EEE"]
 _COMPUTE = _LIBRARY["_ZNK13Permutohedral7computeERN5Eigen6MatrixIfLin1ELin1ELi0ELin1ELin1EEERKS2_b"]
 _FREE = ctypes.CDLL(None).free
+
+
+def peer_crf(probabilities: np.ndarray, image: np.ndarray, iterations: int = 5) -> np.ndarray:
+    """Refines [H, W, C] probabilities on a uint8 image, with the settings of its README."""
+    height, width, classes = probabilities.shape
+    crf = densecrf.DenseCRF2D(width, height, classes)
+    crf.setUnaryEnergy(
+        np.ascontiguousarray(utils.unary_from_softmax(probabilities.transpose(2, 0, 1)))
+    )
+    crf.addPairwiseGaussian(sxy=3, compat=3)
+    crf.addPairwiseBilateral(sxy=80, srgb=13, rgbim=np.ascontiguousarray(image), compat=10)
+    return np.array(crf.inference(iterations)).T.reshape(probabilities.shape)
 
 
 def _eigen_matrix(array: np.ndarray) -> ctypes.Array:

@@ -20,7 +20,7 @@ bias = keras.initializers.Constant(-6)
 head = keras.layers.Dense(3, "sigmoid", kernel_initializer=weights, bias_initializer=bias)
 detector = keras.Sequential([keras.Input((32, 32, 2)), head], trainable=False)
 
-crf = MeanFieldPartCRF(iterations=3)
+crf = MeanFieldPartCRF()
 crf.initialize_from(centres[:540])
 model = keras.Sequential([detector, crf])
 model.compile(keras.optimizers.Adam(2e-3), "binary_crossentropy")

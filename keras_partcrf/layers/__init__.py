@@ -9,6 +9,7 @@ from keras_partcrf.layers.crf import (
     PositionKernel,
 )
 from keras_partcrf.layers.decoding import decode_heatmaps
+from keras_partcrf.layers.dense_crf import DenseCRF
 from keras_partcrf.layers.finder import Finder
 from keras_partcrf.layers.finder_loss import FinderLoss, finder_targets
 from keras_partcrf.layers.heatmap_head import HeatmapHead
@@ -29,6 +30,7 @@ __all__ = [
     "AppearanceKernel",
     "Backbone",
     "CentreMap",
+    "DenseCRF",
     "DisplacementKernel",
     "Finder",
     "FinderLoss",

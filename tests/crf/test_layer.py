@@ -140,12 +140,12 @@ def test_the_meaning_of_saved_weights_is_fixed():
     layer = MeanFieldPartCRF(1, [PositionKernel(1)], tied=True)
     layer.build((None, 64, 64, 2))
     assert [w.name for w in layer.weights] == ["unary", "coupling", "mean", "width", "angle"]
-    values = [0, 0], [[1.0]], [[[0.05, 0.0]]], [[[20.0, -20.0]]], [[np.pi / 12]]
+    values = [0, 0], [[1.0]], [[[0.075, 0.0]]], [[[20.0, -20.0]]], [[np.pi / 8]]
     layer.set_weights(list(map(np.array, values)))
     gaussians, shift = layer.kernels[0].gaussians(), 24 * np.tanh(0.1)
     np.testing.assert_allclose(gaussians.means[:, 0], [[shift, 0], [-shift, 0]], rtol=1e-5)
     np.testing.assert_allclose(gaussians.covariances()[0, 0], np.diag([5**2, 12**2]), atol=1e-4)
-    np.testing.assert_allclose(np.ravel(layer.kernels[0].compatibilities()), [20, 20, 0, 0])
+    np.testing.assert_allclose(np.ravel(layer.kernels[0].compatibilities()), [8, 8, 0, 0])
 
 
 def test_the_meaning_of_weights_saved_in_format_1_is_fixed():

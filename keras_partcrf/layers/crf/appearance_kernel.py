@@ -15,7 +15,7 @@ from keras_partcrf.layers.crf.grid import Grid
 from keras_partcrf.layers.crf.kernel import Evidence, Kernel, Messages, by_source_and_target
 from keras_partcrf.layers.crf.lattice import build_lattice
 
-MAX_GUIDE_CHANNELS = 14
+GUIDE_CHANNELS = range(1, 15)
 """The op takes 16 features, and position is two of them."""
 
 PART_AREA = 32.0
@@ -71,7 +71,7 @@ class AppearanceKernel(Kernel):
 
     def prepare(self, evidence: Evidence, training: bool | None) -> Messages:
         widths = np.size(self.feature_width)
-        guide = evidence.maps("guide", [widths] if widths > 1 else range(1, MAX_GUIDE_CHANNELS + 1))
+        guide = evidence.maps("guide", [widths] if widths > 1 else GUIDE_CHANNELS)
         lattice = build_lattice(self._features(guide, evidence.grid))
         batch, height, width, parts = ops.shape(evidence.heatmaps)
         couplings, biases = (

@@ -10,6 +10,7 @@ import numpy as np
 from keras import ops
 
 from keras_partcrf.geometry import Tensor
+from keras_partcrf.layers.crf.arguments import check_alongside
 from keras_partcrf.layers.crf.graph import Graph, Pair, check_pairs, pairs_config
 from keras_partcrf.layers.crf.grid import Grid
 
@@ -17,9 +18,6 @@ from keras_partcrf.layers.crf.grid import Grid
 # a few logits. The bias has the smaller one because every pair's bias pulls the same way.
 COUPLING_GAIN = 8.0
 BIAS_GAIN = 0.5
-
-SOFTMAX_AREA = 0.4
-"""Takes the place of a kernel's area where beliefs sum to 1, however many cells they cover."""
 
 
 class Evidence(NamedTuple):
@@ -37,15 +35,9 @@ class Evidence(NamedTuple):
 
     def maps(self, name: str, channels: Sequence[int]) -> Tensor:
         """The input `name`, which must match the heatmaps and have one of these channel counts."""
-        maps, wanted = getattr(self, name), tuple(self.heatmaps.shape)[:3]
-        shape = () if maps is None else tuple(maps.shape)
-        fits = all(None in (a, b) or a == b for a, b in zip(shape, wanted, strict=False))
-        if len(shape) != 4 or not fits or shape[3] not in channels:
-            count = f"{channels[0]} to {channels[-1]}" if len(channels) > 1 else channels[0]
-            raise ValueError(
-                f"`{name}` must have the heatmaps' batch, height and width, {wanted}, and {count} "
-                f"channels. Received: {None if maps is None else f'shape {shape}'}"
-            )
+        maps = getattr(self, name)
+        shape = None if maps is None else maps.shape
+        check_alongside(name, shape, "heatmaps", self.heatmaps.shape, channels)
         return maps
 
 
@@ -138,7 +130,8 @@ class Kernel(keras.layers.Layer):
     ) -> tuple[Tensor, Tensor | None, Sequence[Tensor]]:
         """Takes the kernel's weights, in order, to a, b and the weights of its shapes."""
         if not self.per_cell:
-            return self._shared(coupling) * (COUPLING_GAIN / SOFTMAX_AREA), None, rest
+            # Beliefs sum to at most 1, however many cells they cover, so there is no area.
+            return self._shared(coupling) * COUPLING_GAIN, None, rest
         bias, *shape = rest
         areas = self._areas(*shape)
         biases = ops.take(bias, self.graph.rows, axis=0) * BIAS_GAIN / areas
@@ -146,7 +139,7 @@ class Kernel(keras.layers.Layer):
 
     def set_compatibilities(self, couplings: Any, biases: Any = 0.0) -> None:
         """Sets a and b, each [N,K] or broadcast to it. Set the kernel's widths first."""
-        areas: Any = SOFTMAX_AREA
+        areas: Any = 1.0
         if self.per_cell:
             areas = to_numpy(self._areas(*self._parameters(*self.weights)[2]))
             assign_rows(self.bias, self.graph.rows, biases * areas / BIAS_GAIN)

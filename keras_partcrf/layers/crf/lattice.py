@@ -16,12 +16,25 @@ from keras_partcrf.layers.crf.kernel import Messages
 def build_lattice(features: Tensor, queries: Tensor | None = None) -> Any:
     if (backend := keras.backend.backend()) != "tensorflow":
         raise RuntimeError(
-            f"Kernels on the lattice need Keras's TensorFlow backend, not {backend!r}. "
+            "`DenseCRF` and kernels on the lattice need Keras's TensorFlow backend, "
+            f"not {backend!r}. "
             'Only `PositionKernel(filtering="spectral")` runs on the others.'
         )
     from keras_partcrf.ops import Lattice
 
     return Lattice(features, queries)
+
+
+def normalized_lattice(features: Tensor, weight: Tensor) -> Any:
+    """A lattice that filters with w D K D, where D holds the inverse roots of K's row sums."""
+    lattice = build_lattice(features)
+    scales = ops.rsqrt(lattice.filter(ops.ones_like(features[..., :1])))
+    # A filter is linear in its barycentric weights. Scaling those once spares each later filter
+    # two passes over all its channels.
+    corners, barycentric, _, _, *rest = lattice.tensors
+    barycentric *= scales
+    lattice.tensors = (corners, barycentric, corners, weight * barycentric, *rest)
+    return lattice
 
 
 def position_messages(

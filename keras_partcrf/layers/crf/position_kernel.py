@@ -63,7 +63,7 @@ class PositionKernel(Kernel):
         max_shift: float | None = None,
         pairs: Iterable[Sequence[int]] | None = None,
         precise: bool = False,
-        shape_gain: float = 6.0,
+        shape_gain: float = 4.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(pairs, **kwargs)
