@@ -95,16 +95,17 @@ def train(
     if isinstance(preset, keras.Model):
         preset, init = "base", preset
     trained = init if isinstance(init, keras.Model | None) else models.load(init)
-    recipe = tailored(preset, poses)
-    if trained:
+    path, recipe, settings = Path(out, MODEL_FILE), tailored(preset, poses), {}
+    if earlier := checkpoint.format_1_run(path, poses):
+        recipe, settings = models.preset(earlier[0], **changes), earlier[1]
+    elif trained:
         recipe = recipe_for(trained, recipe, preset == "base", changes)
     else:
         recipe = models.preset(recipe, **changes)
-    settings = _settings(recipe, init) | {"minutes": minutes, "epochs": epochs, "seed": seed}
+    settings |= _settings(recipe, init) | {"minutes": minutes, "epochs": epochs, "seed": seed}
     settings["labels and images"] = checkpoint.fingerprint(poses)
     poses, validation = _split(poses, validation, recipe.batch_size, strategy, say)
     budget = Progress.start(minutes, epochs, len(poses) / recipe.batch_size)
-    path = Path(out, MODEL_FILE)
 
     with _plain_errors(), ExitStack() as stack:
         # Every worker must save, as reading some variables takes them all. One copy is kept.

@@ -1,4 +1,5 @@
 import json
+import shutil
 import zipfile
 
 import numpy as np
@@ -9,7 +10,7 @@ from keras_partcrf import InputError, data, models, training
 from keras_partcrf.io.files import claimed
 from keras_partcrf.spec import PoseSpec
 from keras_partcrf.training import checkpoint
-from tests.helpers import TINY
+from tests.helpers import ROOT, TINY
 
 QUICK = TINY | {"stages": ("JR",), "crf": "none", "verbose": False, "precision": "float32"}
 
@@ -150,3 +151,12 @@ def test_two_processes_cannot_share_a_folder(poses, tmp_path):
 )
 def test_mistaken_options(figures, tmp_path, partcrf, words, message):
     assert message in partcrf("train", figures, "--out", tmp_path, *words, status=1).err
+
+
+def test_an_unfinished_run_of_format_1_resumes(poses, tmp_path):
+    shutil.copy(ROOT / "tests" / "fixtures" / "runs" / "format-1.keras", tmp_path / "model.keras")
+    with pytest.raises(InputError, match="whose `labels` was 20 rows"):
+        training.train(poses[1:], tmp_path, epochs=1, verbose=False)
+    assert steps_of(tmp_path / "model.keras") == 2
+    path = training.train(poses, tmp_path, epochs=1, verbose=False, width=4)
+    assert steps_of(path) == int(models.load(path).optimizer.iterations) == 5
