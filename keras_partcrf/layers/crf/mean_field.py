@@ -21,7 +21,8 @@ def odds_of(heatmaps: Tensor) -> Tensor:
 def sigmoid_mean_field(heatmaps: Tensor, kernels: Sequence[Messages], iterations: int) -> Tensor:
     """Eq. 6, the recurrence over Eq. 5: Q = sigmoid(U + sum of b (K * 1) + a (K * Q))."""
     beliefs = heatmaps
-    fixed = sum((kernel.constant for kernel in kernels), ops.log(odds_of(heatmaps)))
+    constants: list[Tensor] = [kernel.constant for kernel in kernels]
+    fixed = sum(constants, ops.log(odds_of(heatmaps)))
     for _ in range(iterations):
         beliefs = ops.sigmoid(sum((kernel.send(beliefs) for kernel in kernels), fixed))
     return beliefs
