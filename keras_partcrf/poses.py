@@ -31,6 +31,11 @@ class Poses:
         track_ids: [N] in video, each subject's identity, counting from 0.
         frame: In video, the frame's number, counting from 0.
         time: In video, the frame's time in seconds.
+
+    Example:
+        >>> poses = estimator.detect("photo.jpg")
+        >>> sure = poses[poses.instance_scores > 0.5]
+        >>> noses = sure.keypoints[:, sure.joints.index("nose")]
     """
 
     keypoints: np.ndarray

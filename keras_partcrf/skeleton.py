@@ -11,7 +11,17 @@ from keras_partcrf.errors import InputError
 
 @dataclass(frozen=True)
 class Limb:
-    """A rigid part between two joints. `width_ratio` is its width over its length (kappa)."""
+    """A rigid part between two joints: an edge of the skeleton, with a heatmap of its own.
+
+    Args:
+        start: The name of one joint.
+        end: The name of the other.
+        width_ratio: The part's width over its length (kappa).
+
+    Example:
+        >>> Limb("left_elbow", "left_wrist", width_ratio=0.3).end
+        'left_wrist'
+    """
 
     start: str
     end: str
@@ -28,8 +38,9 @@ class Skeleton:
 
     Args:
         joints: Names, in the order of the keypoints.
-        limbs: Rigid parts, each a `Limb`, `(start, end)` or `(start, end, width_ratio)`.
-        symmetries: Pairs of joints that swap in a mirror. With none, pictures are never mirrored.
+        limbs: Rigid parts (edges), each a `Limb`, `(start, end)` or `(start, end, width_ratio)`.
+        symmetries: Pairs of joints that swap in a mirror (flip pairs). With none, images are never
+            mirrored.
 
     Example:
         >>> Skeleton(
@@ -110,18 +121,33 @@ class Skeleton:
 
     @classmethod
     def lsp(cls) -> Skeleton:
-        """The 14 joints of Leeds Sports Pose."""
+        """The 14 joints of Leeds Sports Pose.
+
+        Example:
+            >>> len(Skeleton.lsp().joints)
+            14
+        """
         return _person([*_LEGS, *_ARMS, "neck", "head_top"], [Limb("neck", "head_top", 0.7)])
 
     @classmethod
     def mpii(cls) -> Skeleton:
-        """The 16 joints of MPII. Its `upper_neck` is `neck`."""
+        """The 16 joints of MPII. Its `upper_neck` is `neck`.
+
+        Example:
+            >>> len(Skeleton.mpii().joints)
+            16
+        """
         spine = ["pelvis", "thorax", "neck", "head_top"]
         return _person([*_LEGS, *spine, *_ARMS], [Limb("neck", "head_top", 0.7)])
 
     @classmethod
     def coco(cls) -> Skeleton:
-        """The 17 joints of COCO's people."""
+        """The 17 joints of COCO's people.
+
+        Example:
+            >>> len(Skeleton.coco().joints)
+            17
+        """
         paired = ["eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle"]
         joints = ["nose", *(f"{side}_{name}" for name in paired for side in _SIDES)]
         return _person(joints, [Limb("left_ear", "right_ear", 1.0)])

@@ -71,6 +71,11 @@ class PoseSpec:
         box_mask: Whether a crop is black beside its box, which tells the subject from a neighbour.
         fast_size: A second, smaller crop size that the weights are trained at, or 0.
         view_size: The side of the finder's view of a whole image, or 0 with no finder.
+
+    Example:
+        >>> spec = PoseSpec(Skeleton.coco(), crop_size=128, map_size=32)
+        >>> spec.stages
+        ['heatmaps']
     """
 
     skeleton: Skeleton

@@ -13,18 +13,22 @@ class Augmentation:
         scale: The least and the greatest magnification.
         rotation: Degrees, either way.
         shift: How far the centre moves, as a share of the crop's side.
-        mirror: Whether half the crops are mirrored. Never for a skeleton with no symmetries.
+        mirror: Whether half the crops are mirrored (flipped). It needs a skeleton with symmetries.
         colour: How far brightness, contrast and saturation vary, as a share.
         lighting: The strength of the RGB jitter of Krizhevsky et al. (2012), who used 0.1.
-        stray: The share of crops that are framed badly, from half to twice the size and far off
-            centre. They teach a model to find a subject, and to score joints out of view low.
+        stray: The share of crops that are framed badly (box jitter), from half to twice the size
+            and far off centre. They teach finding a subject, and low scores for joints out of view.
         cut: The share of crops whose picture ends part of the way down the subject, and which
-            frame what is left, as in a close-up.
+            frame what is left, as in a close-up (half-body).
         upturned: The share of crops that are turned by any angle, as if the subject lay or fell.
         empty: The share of crops that show no subject, and teach low scores. They are cut from
             images in which everyone is labelled.
         hidden: The share of crops in which an unlabelled joint is taught to score low. It suits
             labels that leave out just the joints that cannot be seen, as COCO's do.
+
+    Example:
+        >>> from_above = Augmentation(rotation=180, cut=0)
+        >>> recipe = models.preset("base", augmentation=from_above)
     """
 
     scale: tuple[float, float] = (0.8, 1.2)

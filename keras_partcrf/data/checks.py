@@ -71,7 +71,7 @@ def require_pictures(poses: PoseSet) -> None:
         poses: The labels. The pictures of their `ignored` rows are read too.
 
     Example:
-        >>> require_pictures(load("data/lsp"))  # doctest: +SKIP
+        >>> data.checks.require_pictures(data.load("my_labels"))
     """
     if faults := _examine_all(poses)[1]:
         raise unusable_pictures(faults)
@@ -84,7 +84,8 @@ def survey(poses: PoseSet) -> Survey:
         poses: The labels.
 
     Example:
-        >>> print(survey(load("data/lsp", "all")))  # doctest: +SKIP
+        >>> data.checks.survey(data.load("my_labels", "all")).faults
+        []
     """
     sizes, faults = _examine_all(poses)
     outside = ((poses.keypoints < -0.5) | (poses.keypoints > sizes[:, None] - 0.5)).any(axis=-1)

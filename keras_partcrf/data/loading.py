@@ -49,8 +49,10 @@ def load(
         class_name: The one COCO category, YOLO class or SLEAP skeleton to read.
 
     Example:
-        >>> poses = load(["data/lsp", "data/lspet"])  # doctest: +SKIP
-        >>> print(*poses.findings, sep="\\n")  # doctest: +SKIP
+        >>> poses = load("my_labels", split="all")
+        >>> poses.skeleton.joints[:3]
+        ('pelvis', 'neck', 'head')
+        >>> both = load(["my_labels", "more_labels"])
     """
     if split not in SPLITS:
         raise InputError(f"`split` must be one of {', '.join(SPLITS)}. Received: {split!r}")

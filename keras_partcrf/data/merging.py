@@ -20,7 +20,9 @@ def merge(sets: Sequence[PoseSet]) -> PoseSet:
         sets: Their joints match by name. Each row's `sources` says which set it came from.
 
     Example:
-        >>> people = merge([load("data/lsp"), load("data/coco")])  # doctest: +SKIP
+        >>> both = merge([load("my_labels"), load("more_labels")])
+        >>> np.unique(both.sources).tolist()
+        [0, 1]
     """
     if not sets:
         raise InputError("No data set was given")

@@ -50,8 +50,8 @@ class PoseSet:
         findings: A sentence for each thing that was dropped or assumed in reading the labels.
 
     Example:
-        >>> poses = load("data/lsp")  # doctest: +SKIP
-        >>> complete = poses[poses.labelled.all(axis=1)]  # doctest: +SKIP
+        >>> poses = load("my_labels")
+        >>> complete = poses[poses.labelled.all(axis=1)]
     """
 
     skeleton: Skeleton

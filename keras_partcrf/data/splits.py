@@ -35,7 +35,9 @@ def hold_out(
         seed: Chooses the draw.
 
     Example:
-        >>> train, validation = hold_out(load("data/lsp"), 0.05, at_most=300)  # doctest: +SKIP
+        >>> train, validation = hold_out(load("my_labels"), 0.2, at_most=300)
+        >>> set(train.paths) & set(validation.paths)
+        set()
     """
     if not 0 < fraction < 1:
         raise InputError(f"`fraction` must be between 0 and 1. Received: {fraction}")

@@ -26,7 +26,10 @@ class Detections:
         boxes: [M, 4] x, y, width and height. Where None or NaN, the joints' extent stands in.
 
     Example:
-        >>> Detections(test.paths, test.keypoints, np.ones(len(test)), joints)  # doctest: +SKIP
+        >>> scores = np.ones(len(labels))
+        >>> perfect = Detections(labels.paths, labels.keypoints, scores, labels.skeleton.joints)
+        >>> evaluate_detections(labels, perfect).mean
+        100.0
     """
 
     paths: np.ndarray
@@ -76,7 +79,8 @@ def detect_all(
         progress: Show a progress bar.
 
     Example:
-        >>> evaluate_detections(test, detect_all(estimator, test))  # doctest: +SKIP
+        >>> test = data.load("my_labels", "test")
+        >>> report = evaluate_detections(test, detect_all(estimator, test, max_instances=1))
     """
     images = all_images(poses)
     found = estimator.detect(

@@ -29,6 +29,11 @@ class Predictions:
         keypoints: [N, J, 2] a row for each row of the labels, NaN where there is none.
         joints: The J names.
         detections: All that the file has for the labelled pictures, if it names its pictures.
+
+    Example:
+        >>> perfect = Predictions(labels.keypoints, labels.skeleton.joints)
+        >>> evaluate(labels, perfect.keypoints, perfect.joints).mean
+        100.0
     """
 
     keypoints: np.ndarray
@@ -44,8 +49,8 @@ def read_predictions(path: str | os.PathLike[str], poses: PoseSet) -> Prediction
         poses: The labels that it predicts.
 
     Example:
-        >>> found = read_predictions("results.json", test)  # doctest: +SKIP
-        >>> evaluate_detections(test, found.detections, threshold=0)  # doctest: +SKIP
+        >>> found = read_predictions("results.json", labels)
+        >>> report = evaluate_detections(labels, found.detections, threshold=0)
     """
     path = Path(path)
     if path.suffix.lower() == ".mat":

@@ -36,8 +36,9 @@ class Report:
         empty_images_with_pose: How many of those have a detection.
 
     Example:
-        >>> report = evaluate(test, found.keypoints, found.joints)  # doctest: +SKIP
-        >>> report.mean, report.joint_errors["snout"]["median"]  # doctest: +SKIP
+        >>> report = evaluate(labels, labels.keypoints + [3, 4])
+        >>> round(report.joint_errors["neck"]["median"], 1)
+        5.0
     """
 
     metric: str

@@ -38,8 +38,9 @@ def evaluate(
         detections: Everything that was found, labelled or not, for AP to rank instead of the rows.
 
     Example:
-        >>> found = estimator.predict(list(test.paths), boxes=test.boxes)  # doctest: +SKIP
-        >>> evaluate(test, found.keypoints, found.joints, found.instance_scores)  # doctest: +SKIP
+        >>> test = data.load("my_labels", "test")
+        >>> found = estimator.predict(list(test.paths), boxes=test.boxes)
+        >>> report = evaluate(test, found.keypoints, found.joints, found.instance_scores)
     """
     joints = tuple(poses.skeleton.joints if joints is None else joints)
     points = np.asarray(keypoints, float)
@@ -78,7 +79,9 @@ def evaluate_detections(
         metric: As in `evaluate`.
 
     Example:
-        >>> print(evaluate_detections(test, detect_all(estimator, test)))  # doctest: +SKIP
+        >>> found = read_predictions("results.json", labels).detections
+        >>> report = evaluate_detections(labels, found, threshold=0.5)
+        >>> missed, false = report.missed.sum(), len(report.false.paths)
     """
     counted = detections[detections.scores >= threshold]
     matches = matching.match(poses, counted)

@@ -54,7 +54,8 @@ def track_rows(frames: Iterable[Poses]) -> np.ndarray:
         frames: The poses of each frame. Their frame numbers, which count from 0, are kept.
 
     Example:
-        >>> identity_f1(truth, track_rows(estimator.track("clip.mp4")))  # doctest: +SKIP
+        >>> track_rows(estimator.track("clip.mp4")).shape[1]
+        6
     """
     rows = [np.empty((0, 6))]
     for poses in frames:

@@ -55,6 +55,8 @@ class Video:
     Example:
         >>> for frame in Video("clip.mp4"):
         ...     print(frame.number, frame.time, frame.pixels.shape)
+        0 0.0 (128, 128, 3)
+        1 0.1 (128, 128, 3)
     """
 
     def __init__(self, path: StrPath, report: Callable[[str], object] = warnings.warn) -> None:

@@ -51,6 +51,12 @@ def batches(
     Returns:
         [B, size, size, 3] uint8 crops, and a dictionary with the heatmaps of each of the model's
         outputs and, under "keypoints", the [B, J, 2] joints in the crop's pixels.
+
+    Example:
+        >>> dataset = batches(labels, model, batch_size=8)
+        >>> sorted(dataset.element_spec[1])
+        ['crf', 'keypoints', 'stage1', 'stage2']
+        >>> model.fit(dataset, epochs=10, shuffle=False)  # doctest: +SKIP
     """
     require_pictures(poses)
     return one_pass(poses, model, batch_size, augment, seed)

@@ -17,7 +17,16 @@ Writer = Callable[[Path, Results, Sequence[Section]], None]
 
 
 def writer_for(file_format: str, out: Path, max_instances: int | None = None) -> Writer:
-    """The function that writes `json`, `csv`, `dlc` or `slp`. Raises if its library is absent."""
+    """A format's writer, which takes a path, `Results` and the sections to write.
+
+    Args:
+        file_format: "json", "csv", "dlc" or "slp". It raises if the format's library is absent.
+        out: The folder of results, where "slp" also keeps upright copies of turned images.
+        max_instances: For "dlc", the least number of individuals that get columns.
+
+    Example:
+        >>> write = writer_for("dlc", Path("poses"), max_instances=2)
+    """
     if file_format == "slp":
         require_sleap()
     writers: dict[str, Writer] = {
@@ -30,7 +39,18 @@ def writer_for(file_format: str, out: Path, max_instances: int | None = None) ->
 
 
 def result_files(file_format: str, sources: Sequence[Source], out: Path) -> dict[Source, Path]:
-    """The file that gets each source's keypoints. DeepLabCut has one for each video."""
+    """The file that gets each source's keypoints. DeepLabCut has one for each video.
+
+    Args:
+        file_format: As in `writer_for`.
+        sources: The input files.
+        out: The folder of results.
+
+    Example:
+        >>> clip = Source(Path("clip.mp4"), is_video=True, pages=1, name="clip")
+        >>> result_files("json", [clip], Path("poses"))[clip].name
+        'keypoints.json'
+    """
     if file_format != "dlc":
         return dict.fromkeys(sources, out / f"keypoints.{file_format}")
     return {x: x.output(out, ".csv") if x.is_video else out / "keypoints.csv" for x in sources}

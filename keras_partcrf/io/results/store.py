@@ -30,6 +30,10 @@ class Section:
         frame_count: The number of frames so far, with those that have no pose.
         individuals: The largest track id so far, plus one.
         rows: Which rows of the store are its own.
+
+    Example:
+        >>> photo = Source(Path("photo.jpg"), is_video=False, pages=1, name="photo")
+        >>> section = Section(photo, image_id=1, size=(512, 512))
     """
 
     source: Source
@@ -48,7 +52,18 @@ class Section:
 
 
 class Results:
-    """Poses in the order that they were found. An interrupted `add` leaves the others whole."""
+    """Poses in the order that they were found. An interrupted `add` leaves the others whole.
+
+    Args:
+        skeleton: The joints that are kept, in their order.
+
+    Example:
+        >>> photo = Source(Path("photo.jpg"), is_video=False, pages=1, name="photo")
+        >>> results = Results(estimator.skeleton)
+        >>> results.add(Section(photo, 1, (512, 512)), estimator.predict(photo.path))
+        >>> writer_for("csv", Path())(Path("keypoints.csv"), results, results.sections)
+        >>> results.close()
+    """
 
     def __init__(self, skeleton: Skeleton) -> None:
         self.skeleton = skeleton
