@@ -15,6 +15,10 @@ class CentreMap(keras.layers.Layer):
         sigma: The standard deviation, as a share of the map's height.
 
     Call shapes: [B, H, W, C] to [B, H, W, C + 1].
+
+    Example:
+        >>> CentreMap()(np.zeros((2, 16, 16, 8))).shape
+        TensorShape([2, 16, 16, 9])
     """
 
     def __init__(self, sigma: float = 15 / 256, **kwargs: Any) -> None:

@@ -15,6 +15,15 @@ def decode_heatmaps(heatmaps: Tensor) -> tuple[Tensor, Tensor]:
     """Each map's peak: [B, H, W, P] to x and y in cells, [B, P, 2], and its height, [B, P].
 
     A Gaussian's logarithm is a parabola, so three cells an axis place the peak exactly.
+
+    Args:
+        heatmaps: Maps of any height and width, from 0 to 1.
+
+    Example:
+        >>> maps = heatmap_targets(np.array([[[4.25, 9.5]]]), Skeleton(["snout"]), size=16)
+        >>> points, heights = decode_heatmaps(maps)
+        >>> np.round(points, 2).tolist()
+        [[[4.25, 9.5]]]
     """
     height, width, parts = heatmaps.shape[1:]
     cells = ops.reshape(ops.cast(heatmaps, "float32"), (-1, height * width, parts))

@@ -21,7 +21,7 @@ def finder_targets(
     """The targets of a `Finder`.
 
     Args:
-        boxes: [B, N, 4].
+        boxes: [B, N, 4] left, top, right and bottom, as shares of the view.
         subjects: [B, N] which boxes are subjects to find.
         unsure: [B, N] which are regions that teach nothing, such as crowds.
         exhaustive: [B] whether there is no subject outside the boxes. If not, only the cells
@@ -30,6 +30,12 @@ def finder_targets(
 
     Returns:
         [B, size, size, 7]: the nearness to a centre, the box, and the weight of each of the two.
+
+    Example:
+        >>> boxes = np.float32([[[0.2, 0.1, 0.6, 0.9]]])
+        >>> targets = finder_targets(boxes, [[True]], [[False]], [True], size=16)
+        >>> targets.shape
+        TensorShape([1, 16, 16, 7])
     """
     low, high = boxes[..., :2, None], boxes[..., 2:, None]
     cells = cell_centres(1, size)[0, :, 0]
@@ -84,6 +90,11 @@ class FinderLoss(keras.losses.Loss):
 
     It is cross-entropy on the centres and generalised IoU on the boxes, scaled to stand beside a
     pose model's `HeatmapLoss`.
+
+    Example:
+        >>> boxes = np.float32([[[0.2, 0.1, 0.6, 0.9]]])
+        >>> targets = finder_targets(boxes, [[True]], [[False]], [True], size=16)
+        >>> loss = FinderLoss()(targets, Finder(["neck"], 8)([np.zeros((1, 16, 16, 8))]))
     """
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:

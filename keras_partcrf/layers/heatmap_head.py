@@ -17,6 +17,10 @@ class HeatmapHead(SubPixel):
         sigmoid: Whether to keep the maps inside (0, 1), as the CRF's logit needs.
 
     Call shapes: [B, H, W, C] to [B, H * factor, W * factor, filters].
+
+    Example:
+        >>> HeatmapHead(14, factor=2)(np.zeros((2, 16, 16, 8))).shape
+        TensorShape([2, 32, 32, 14])
     """
 
     # Maps start almost empty, as the targets are, so the first steps already go into locating.

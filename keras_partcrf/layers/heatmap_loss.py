@@ -36,6 +36,11 @@ class HeatmapLoss(keras.losses.Loss):
         error: "cross_entropy", for maps in [0, 1], or "squared" (Eq. 1).
         joints: How many of the first maps are joints.
         joint_weight: The weight of those maps. All others weigh 1.
+
+    Example:
+        >>> targets = np.full((1, 4, 4, 2), [0.0, MASKED])
+        >>> float(HeatmapLoss("squared")(targets, np.full((1, 4, 4, 2), 0.5)))
+        4.0
     """
 
     def __init__(

@@ -26,6 +26,10 @@ class PatchEmbedding(keras.layers.Layer):
             get resized positions.
 
     Call shapes: [B, size, size, 3] to [B, 1 + (size / patch_size) ** 2, width].
+
+    Example:
+        >>> PatchEmbedding(32, patch_size=14, grid=4)(np.zeros((2, 56, 56, 3))).shape
+        TensorShape([2, 17, 32])
     """
 
     def __init__(self, width: int, patch_size: int, grid: int, **kwargs: Any) -> None:

@@ -21,6 +21,12 @@ class PickPatches(keras.layers.Layer):
 
     Call shapes: [B, 1 + side ** 2, C] tokens and a [B, H, H, 1] map in [0, 1], with H a multiple of
     the side, to the [B, K, C] kept tokens and the [B, K, 1 + side ** 2] one-hot choice.
+
+    Example:
+        >>> tokens, silhouette = np.zeros((2, 17, 32)), np.ones((2, 8, 8, 1))
+        >>> kept, choice = PickPatches(0.5)([tokens, silhouette])
+        >>> kept.shape
+        TensorShape([2, 9, 32])
     """
 
     def __init__(self, share: float, **kwargs: Any) -> None:
@@ -55,6 +61,12 @@ class ReturnPatches(keras.layers.Layer):
     """Puts the tokens of `PickPatches` back in their places. The others stay as they were.
 
     Call shapes: all [B, N, C] tokens, the [B, K, C] kept ones and the choice, to [B, N, C].
+
+    Example:
+        >>> tokens, silhouette = np.zeros((2, 17, 32)), np.ones((2, 8, 8, 1))
+        >>> kept, choice = PickPatches(0.5)([tokens, silhouette])
+        >>> ReturnPatches()([tokens, kept, choice]).shape
+        TensorShape([2, 17, 32])
     """
 
     def call(self, inputs: list[Tensor]) -> Tensor:

@@ -24,6 +24,10 @@ class PReLUConv(keras.layers.Layer):
         weight_decay: Adds this multiple of the kernel to its gradient.
 
     Call shapes: [B, H, W, C] to [B, H, W, filters].
+
+    Example:
+        >>> PReLUConv(32, kernel_size=3)(np.zeros((2, 16, 16, 8))).shape
+        TensorShape([2, 16, 16, 32])
     """
 
     def __init__(

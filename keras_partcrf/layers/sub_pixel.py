@@ -15,6 +15,10 @@ class SubPixel(keras.layers.Layer):
         factor: The side of the square. At 1 this is a 1 x 1 convolution.
 
     Call shapes: [B, H, W, C] to [B, H * factor, W * factor, filters].
+
+    Example:
+        >>> SubPixel(4, factor=2)(np.zeros((2, 16, 16, 8))).shape
+        TensorShape([2, 32, 32, 4])
     """
 
     kernel_gain = 1.0

@@ -34,7 +34,20 @@ class Gaussians(NamedTuple):
 def part_gaussians(
     keypoints: Tensor, skeleton: Skeleton, kinds: str, sigma: Sigma, xp: Any = ops
 ) -> Gaussians:
-    """The Gaussian of each part, from [..., J, 2] joints that are NaN where unlabelled."""
+    """The Gaussian of each part: what `heatmap_targets` draws.
+
+    Args:
+        keypoints: [..., J, 2] in cells, NaN where unlabelled.
+        skeleton: Names the joints and the rigid parts.
+        kinds: Any of J (joints), R (rigid parts) and B (the body).
+        sigma: A joint's standard deviation, or one for each joint.
+        xp: The NumPy-like namespace to compute in.
+
+    Example:
+        >>> mouse = Skeleton(["snout", "tail"], limbs=[("snout", "tail")])
+        >>> np.array(part_gaussians([[2, 4], [8, 4]], mouse, "R", sigma=1.5).centres).tolist()
+        [[5.0, 4.0]]
+    """
     keypoints = xp.array(keypoints, "float32")
     labelled = xp.all(xp.isfinite(keypoints), axis=-1)
     points = xp.where(labelled[..., None], keypoints, 0.0)
@@ -142,6 +155,12 @@ def heatmap_targets(
 
     Returns:
         [B, height, width, P], with `MASKED` all over a part that the person of interest lacks.
+
+    Example:
+        >>> mouse = Skeleton(["snout", "tail"], limbs=[("snout", "tail")])
+        >>> cells = pixels_to_cells(np.array([[[10.0, 20.0], [50.0, 30.0]]]), 64, 16)
+        >>> heatmap_targets(cells, mouse, size=16).shape
+        TensorShape([1, 16, 16, 3])
     """
     if kinds == SILHOUETTE:
         maps = heatmap_targets(keypoints, skeleton, size, sigma, xp=xp)

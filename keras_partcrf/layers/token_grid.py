@@ -11,6 +11,10 @@ class TokenGrid(keras.layers.Layer):
     """Lays a transformer's patch tokens out as a map, and drops the class token.
 
     Call shapes: [B, 1 + side ** 2, C] to [B, side, side, C].
+
+    Example:
+        >>> TokenGrid()(np.zeros((2, 17, 32))).shape
+        TensorShape([2, 4, 4, 32])
     """
 
     def call(self, tokens: Tensor) -> Tensor:

@@ -39,6 +39,10 @@ class TransformerBlock(keras.layers.Layer):
         hidden_width: Channels inside the perceptron.
 
     Call shapes: [B, tokens, width] to the same.
+
+    Example:
+        >>> TransformerBlock(heads=2, hidden_width=64)(np.zeros((2, 17, 32))).shape
+        TensorShape([2, 17, 32])
     """
 
     def __init__(self, heads: int, hidden_width: int, **kwargs: Any) -> None:

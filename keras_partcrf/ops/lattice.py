@@ -31,6 +31,11 @@ def permutohedral_filter(
     Raises:
         tf.errors.InvalidArgumentError: Shapes disagree, or a feature is not finite or is
             beyond 1e5.
+
+    Example:
+        >>> pixels, colours = np.ones((1, 100, 3)), np.random.rand(1, 100, 3)
+        >>> permutohedral_filter(pixels, colours / 0.1, normalize=True).shape
+        TensorShape([1, 100, 3])
     """
     return Lattice(features, queries).filter(values, normalize)
 
@@ -39,12 +44,17 @@ class Lattice:
     """The lattices of B sets of points, built once for any number of filters and their gradients.
 
     It holds plain tensors and never changes, so it works in `tf.function` and SavedModels and from
-    many threads. The arguments are those of `permutohedral_filter`.
+    many threads.
+
+    Args:
+        features: [B, N, D], with D from 1 to 16, each divided by its standard deviation.
+        queries: [B, M, D], where to read the results. By default, at the features.
 
     Example:
-        lattice = Lattice(features)
-        for _ in range(iterations):
-            beliefs = tf.nn.softmax(logits + lattice.filter(beliefs, normalize=True))
+        >>> lattice = Lattice(np.random.rand(1, 100, 3) / 0.1)
+        >>> logits = beliefs = tf.zeros((1, 100, 2))
+        >>> for _ in range(5):
+        ...     beliefs = tf.nn.softmax(logits + lattice.filter(beliefs, normalize=True))
     """
 
     def __init__(self, features: TensorLike, queries: TensorLike | None = None) -> None:

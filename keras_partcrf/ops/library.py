@@ -27,6 +27,9 @@ def load_library() -> ModuleType:
 
     Raises:
         ImportError: The library is missing or doesn't suit this machine.
+
+    Example:
+        >>> wrappers = load_library()
     """
     # TensorFlow hands the wrappers only to the first call that loads a library.
     with _loading:
@@ -36,7 +39,11 @@ def load_library() -> ModuleType:
 def set_threads(count: int) -> None:
     """Sets the op's CPU threads, which at first follow TensorFlow's intra-op setting.
 
-    Zero means `TF_NUM_INTRAOP_THREADS`, or else every core. Results don't depend on the count.
+    Args:
+        count: Zero means `TF_NUM_INTRAOP_THREADS`, or else every core. Results don't depend on it.
+
+    Example:
+        >>> set_threads(0)
     """
     if count < 0:
         raise ValueError(f"`count` must not be negative, received {count}")
