@@ -29,7 +29,8 @@ class PoseEstimator:
         scales: Magnifications of the crop to average over, each at the cost of one pass.
 
     Example:
-        >>> poses = PoseEstimator.load().detect("photo.jpg")  # doctest: +SKIP
+        >>> careful = PoseEstimator(model, mirror=True, scales=[0.9, 1.0, 1.1])
+        >>> poses = PoseEstimator.load().detect("photo.jpg")
     """
 
     def __init__(self, model: Any, mirror: bool = False, scales: Sequence[float] = (1.0,)) -> None:
@@ -45,10 +46,17 @@ class PoseEstimator:
         scales: Sequence[float] = (1.0,),
         runtime: str = "auto",
     ) -> PoseEstimator:
-        """The estimator of "base", "fast", a `.keras` file or a training run's folder.
+        """Opens a shipped model or one of your own.
 
-        `runtime` is "litert", "keras" or "auto", which takes LiteRT on a CPU if the model has a
-        LiteRT file. The other arguments are the constructor's.
+        Args:
+            model: "base", "fast", a `.keras` file or a training run's folder.
+            mirror: Whether to average with the mirrored crop (flip test).
+            scales: Magnifications of the crop to average over.
+            runtime: "litert", "keras" or "auto", which takes LiteRT on a CPU if the model has a
+                LiteRT file.
+
+        Example:
+            >>> estimator = PoseEstimator.load("fast", mirror=True)
         """
         return cls(open_runtime(model, runtime), mirror, scales)
 
@@ -71,6 +79,11 @@ class PoseEstimator:
             max_instances: The most subjects in an image.
             threshold: The least instance score at which a subject counts.
             progress: Whether to show a bar on standard error.
+
+        Example:
+            >>> poses = estimator.detect("photo.jpg", max_instances=3)
+            >>> poses.keypoints.shape[1:], poses.boxes.shape[1:]
+            ((21, 2), (4,))
         """
         check_limits(max_instances, threshold)
         found = [
@@ -90,6 +103,10 @@ class PoseEstimator:
                 boxes, or None to find its main subject.
             progress: Whether to show a bar on standard error.
             threshold: The least instance score at which a row is `found`.
+
+        Example:
+            >>> estimator.predict("photo.jpg", boxes=(20, 15, 340, 495)).keypoints.shape
+            (1, 21, 2)
         """
         check_limits(None, threshold)
         parts = []
@@ -108,7 +125,17 @@ class PoseEstimator:
     def predict_stages(
         self, images: Any, boxes: Any = None, progress: bool = False
     ) -> dict[str, Poses]:
-        """As `predict`, but the poses after each stage and after the CRF, in that order."""
+        """As `predict`, but the poses after each stage and after the CRF, in that order.
+
+        Args:
+            images: A path or an RGB array, or any iterable of them.
+            boxes: For each image a box, a list of boxes, or None to find its main subject.
+            progress: Whether to show a bar on standard error.
+
+        Example:
+            >>> list(PoseEstimator(model).predict_stages("photo.jpg", (20, 15, 340, 495)))
+            ['stage1', 'stage2', 'crf']
+        """
         stages = self.runtime.spec.stages
         boxed = (
             (index, pixels, self._main_box(pixels) if own is None else own)
@@ -136,6 +163,13 @@ class PoseEstimator:
             max_instances: How many subjects there are: the whole video gets no more identities.
             threshold: The least instance score at which a subject counts.
             smooth: Whether to damp jitter, which also damps quick, small movements.
+
+        Example:
+            >>> for poses in estimator.track("clip.mp4"):
+            ...     by_identity = dict(zip(poses.track_ids, poses.keypoints))
+            ...     print(poses.frame, poses.time)
+            0 0.0
+            1 0.1
         """
         tracker = Tracker(self, max_instances, threshold, smooth)
         if isinstance(video, str | os.PathLike):
@@ -147,7 +181,15 @@ class PoseEstimator:
         return (tracker(frame, number / fps, number) for number, frame in enumerate(video))
 
     def main_crop(self, image: Any) -> np.ndarray:
-        """What the model is shown of an image's main subject: [size, size, 3], from 0 to 255."""
+        """What the model is shown of an image's main subject: [size, size, 3], from 0 to 255.
+
+        Args:
+            image: A path or an RGB array.
+
+        Example:
+            >>> crop = estimator.main_crop("photo.jpg")
+            >>> PIL.Image.fromarray(crop.astype("uint8")).save("crop.png")
+        """
         pixels, _ = next(pictures_and_boxes([image], None))
         return self.network.crops(pixels, self._main_box(pixels), [1.0])[0, 0]
 

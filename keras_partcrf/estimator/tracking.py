@@ -42,8 +42,9 @@ class Tracker:
         smooth: Whether to damp jitter, which also damps quick, small movements.
 
     Example:
-        >>> tracker = Tracker(PoseEstimator.load("fast"))  # doctest: +SKIP
-        >>> poses = tracker(rgb, time=0.04, frame=1)  # doctest: +SKIP
+        >>> tracker = Tracker(estimator, max_instances=2)
+        >>> for frame in Video("clip.mp4"):
+        ...     poses = tracker(frame.pixels, frame.time, frame.number)
     """
 
     def __init__(
@@ -199,8 +200,9 @@ class PoseTracker:
         smooth: Whether to damp the jitter of slow joints, which also damps quick, small movements.
 
     Example:
-        >>> track = PoseTracker(PoseEstimator.load("fast"), fps=30)  # doctest: +SKIP
-        >>> pose = track(rgb)  # doctest: +SKIP
+        >>> track = PoseTracker(estimator, fps=10)
+        >>> [len(track(frame.pixels)) for frame in Video("clip.mp4")]
+        [1, 1]
     """
 
     def __init__(self, estimator: PoseEstimator, fps: float, smooth: bool = True) -> None:

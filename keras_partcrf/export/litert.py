@@ -32,6 +32,10 @@ def export_litert(model: keras.Model, out: str | os.PathLike[str]) -> list[Path]
     and give [1, J, 3]: x and y in the crop's pixels, and a score. `skeleton.json` names the joints.
     A model with a finder also gets `model.tflite`, which has a signature for each network.
 
+    Args:
+        model: A pose model that does not need the permutohedral op.
+        out: The folder. Files that exist there are never replaced.
+
     Example:
         >>> export_litert(models.load("fast"), "lite")  # doctest: +SKIP
     """

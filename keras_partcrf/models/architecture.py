@@ -22,7 +22,15 @@ def settings_of(architecture: Architecture) -> dict[str, Any]:
 
 
 def architecture_of(model: keras.Model) -> Architecture | None:
-    """The settings that built a model, or None if `build` did not make it."""
+    """The settings that built a model, or None if `build` did not make it.
+
+    Args:
+        model: A pose model.
+
+    Example:
+        >>> architecture_of(model).stages
+        ('JR', 'JR')
+    """
     settings = model.get_layer(KEYPOINTS).architecture or _read_from_layers(model)
     if not settings:
         return None

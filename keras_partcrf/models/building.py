@@ -32,7 +32,15 @@ _MOST_MEASURED = 1000
 
 
 def joint_sigma(map_size: int) -> float:
-    """A joint's standard deviation in cells: 1/32 of the map's side, and at least one cell."""
+    """A joint's standard deviation in cells: 1/32 of the map's side, and at least one cell.
+
+    Args:
+        map_size: The side of the heatmaps, in cells.
+
+    Example:
+        >>> joint_sigma(64)
+        2.0
+    """
     return max(map_size / 32, 1.0)
 
 
@@ -47,6 +55,12 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
     Returns:
         A model from [B, size, size, 3] RGB crops of 0 to 255 to a dictionary: heatmaps under
         "stage1" and so on and "crf", and under "keypoints" [B, J, 3] of x, y and score.
+
+    Example:
+        >>> model = build("base", labels)  # doctest: +SKIP
+        >>> small = build("A1", Skeleton.lsp(), crop_size=64, width=16)
+        >>> small.output["keypoints"].shape
+        (None, 14, 3)
     """
     skeleton = subject.skeleton if isinstance(subject, PoseSet) else subject
     preset = presets.preset(preset, **changes)
@@ -136,12 +150,28 @@ def assemble(
 
 
 def crf_of(model: keras.Model) -> MeanFieldPartCRF | None:
-    """The model's last CRF, if it has any."""
+    """The model's last CRF, if it has any.
+
+    Args:
+        model: Any Keras model.
+
+    Example:
+        >>> crf_of(model).iterations
+        3
+    """
     return next(reversed(crfs_of(model)), None)
 
 
 def crfs_of(model: keras.Model) -> list[MeanFieldPartCRF]:
-    """Every `MeanFieldPartCRF` of a model, also inside nested models and layers."""
+    """Every `MeanFieldPartCRF` of a model, also inside nested models and layers.
+
+    Args:
+        model: Any Keras model.
+
+    Example:
+        >>> [crf.name for crf in crfs_of(model)]
+        ['crf']
+    """
     return [layer for layer in all_layers(model) if isinstance(layer, MeanFieldPartCRF)]
 
 
@@ -150,7 +180,15 @@ def all_layers(model: keras.Model) -> list[keras.Layer]:
 
 
 def needs_op(model: keras.Model) -> bool:
-    """Whether the model runs only where the compiled op is."""
+    """Whether the model runs only where the compiled op is.
+
+    Args:
+        model: Any Keras model.
+
+    Example:
+        >>> needs_op(model)
+        False
+    """
     return any(getattr(layer, "uses_op", False) for layer in all_layers(model))
 
 

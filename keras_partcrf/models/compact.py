@@ -17,7 +17,15 @@ _FEWEST_ROUNDED = 2**15  # Smaller arrays, the CRF's among them, are not worth a
 
 
 def save_compact(model: keras.Model, path: str | os.PathLike[str]) -> Path:
-    """Saves with the large kernels rounded to 8 bits, and with no optimiser state."""
+    """Saves with the large kernels rounded to 8 bits, and with no optimiser state.
+
+    Args:
+        model: Any Keras model. It is left as it is.
+        path: The `.keras` file, which must not exist yet.
+
+    Example:
+        >>> path = save_compact(model, "small/model.keras")
+    """
     path = Path(path)
     if path.exists():
         raise InputError(f"{path} exists. Save to another place")

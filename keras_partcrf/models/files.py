@@ -16,7 +16,15 @@ from keras_partcrf.spec import CRF, PoseSpec
 
 
 def load(source: str | os.PathLike[str] = DEFAULT_MODEL, compile: bool = True) -> keras.Model:
-    """A shipped model, or one from a `.keras` file or a run's folder. No code in it is run."""
+    """Opens a pose model, and runs no code from its file.
+
+    Args:
+        source: "base", "fast", a `.keras` file or a training run's folder.
+        compile: Whether to restore its losses and optimiser too.
+
+    Example:
+        >>> model = load("run")
+    """
     path = model_path(source)
     require_model_file(path)
     try:

@@ -29,6 +29,10 @@ def with_finder(model: keras.Model, view_size: int, width: int = 128) -> keras.M
         model: A pose model from `build`.
         view_size: The side of the finder's view, which is rounded down to the trunk's stride.
         width: Channels of the finder's convolutions.
+
+    Example:
+        >>> PoseSpec.of(with_finder(model, view_size=128)).view_size
+        128
     """
     blocks = [layer.name for layer in model.layers if isinstance(layer, TransformerBlock)]
     names = [layer.name for layer in model.layers]
@@ -47,7 +51,15 @@ def with_finder(model: keras.Model, view_size: int, width: int = 128) -> keras.M
 
 
 def finder_of(model: keras.Model) -> keras.Model | None:
-    """The network from [B, view_size, view_size, 3] views to the maps of the model's `Finder`."""
+    """The network from [B, view_size, view_size, 3] views to the maps of the model's `Finder`.
+
+    Args:
+        model: A pose model. One with no finder gives None.
+
+    Example:
+        >>> finder_of(with_finder(model, view_size=128)).input.shape
+        (None, 128, 128, 3)
+    """
     finder, size = model.get_layer(KEYPOINTS).finder, PoseSpec.of(model).view_size
     if not finder:
         return None

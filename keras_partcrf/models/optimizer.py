@@ -12,13 +12,16 @@ def _in_trunk(variable: keras.Variable) -> bool:
 
 @keras.saving.register_keras_serializable(package="keras_partcrf")
 class FineTuningAdam(keras.optimizers.Adam):
-    """Adam that starts gently and moves a pretrained trunk more slowly than the rest.
+    """Adam that starts gently and moves a pretrained trunk (backbone) more slowly than the rest.
 
     Args:
         trunk_rate: Multiplies the learning rate of layers whose names start with `trunk_`, and of
             a `Backbone`.
         warmup_steps: The rate rises linearly over this many first steps.
         **kwargs: As for `keras.optimizers.Adam`.
+
+    Example:
+        >>> optimizer = FineTuningAdam(trunk_rate=0.03, warmup_steps=50, learning_rate=3e-3)
     """
 
     def __init__(self, trunk_rate: float = 1.0, warmup_steps: int = 0, **kwargs: Any) -> None:

@@ -39,6 +39,10 @@ class Architecture:
         intermediate_losses: Whether every stage has a loss.
         joint_weights: The weight of each stage's joints. Other maps weigh 1.
         weight_decay: Of the convolutions' kernels.
+
+    Example:
+        >>> Architecture(crop_size=168).trunk
+        'facebook/dinov2-small'
     """
 
     trunk: Any = "facebook/dinov2-small"
@@ -84,8 +88,7 @@ class Preset(Architecture):
         augmentation: How crops and views vary.
 
     Example:
-        >>> preset("base", crop_size=168).crop_size
-        168
+        >>> recipe = Preset(crop_size=168, augmentation=data.Augmentation(rotation=180))
     """
 
     learning_rate: float = 3e-3
@@ -221,7 +224,16 @@ def _for_own_trunk(network: Any) -> dict[str, Any]:
 
 
 def preset(name: str | Preset = "base", **changes: Any) -> Preset:
-    """A preset by name, with any of its fields changed."""
+    """A preset by name, with any of its fields changed.
+
+    Args:
+        name: A name in `PRESETS`, in any letter case, or a `Preset`.
+        **changes: Any fields of `Preset`.
+
+    Example:
+        >>> preset("fast", batch_size=8).batch_size
+        8
+    """
     by_name = {key.lower(): value for key, value in PRESETS.items()}
     if isinstance(name, str) and name.lower() not in by_name:
         raise InputError(f"There is no preset {name!r}. Choose from: {', '.join(PRESETS)}")

@@ -28,6 +28,14 @@ def without_crf(model: keras.Model, crop_size: int | None = None) -> keras.Model
 
     Fit this first and the model itself after, to add the CRF from a chosen point on. With a
     smaller `crop_size`, those first steps are also much cheaper.
+
+    Args:
+        model: A pose model.
+        crop_size: The side of the detector's crops, by default the model's.
+
+    Example:
+        >>> sorted(without_crf(model).output)
+        ['keypoints', 'stage1', 'stage2']
     """
     spec = PoseSpec.of(model)
     spec = replace(spec, outputs=tuple(x for x in spec.outputs if x.name != CRF))
@@ -38,7 +46,17 @@ def without_crf(model: keras.Model, crop_size: int | None = None) -> keras.Model
 
 
 def at_size(model: keras.Model, crop_size: int | None, spec: PoseSpec | None = None) -> keras.Model:
-    """The model's own layers on crops of another size, with the outputs that `spec` names."""
+    """The model's own layers on crops of another size, with the outputs that `spec` names.
+
+    Args:
+        model: A pose model.
+        crop_size: A multiple of the trunk's stride, or None to keep the size.
+        spec: By default the model's own.
+
+    Example:
+        >>> at_size(without_crf(model), 128).input.shape
+        (None, 128, 128, 3)
+    """
     spec = spec or PoseSpec.of(model)
     if crop_size in (None, spec.crop_size):
         return with_ending(model, spec)
@@ -85,6 +103,9 @@ def adapt(
         augmentation: The crops that a new CRF's kernels are fitted to.
         crop_size: The copy's, if it differs.
         architecture: Supplies the settings that change no layer, such as `box_mask`.
+
+    Example:
+        >>> copy = adapt(model, data.load("more_labels"))
     """
     old = PoseSpec.of(model)
     spec = replace(old, skeleton=poses.skeleton, whole_pictures=False, view_size=0)
@@ -135,7 +156,16 @@ def _compiled_like(model: keras.Model, joints: int) -> tuple[dict[str, Any], ker
 
 
 def take_weights(model: keras.Model, trained: keras.Model) -> float:
-    """Copies each weight that fits a layer of the same name. Returns their share of `model`'s."""
+    """Copies each weight that fits a layer of the same name. Returns their share of `model`'s.
+
+    Args:
+        model: The pose model that gets the weights.
+        trained: The one that gives them. A joint's detector goes to the joint of the same name.
+
+    Example:
+        >>> take_weights(load("run"), trained=model)
+        1.0
+    """
     old, new = PoseSpec.of(trained), PoseSpec.of(model)
     before, after = _parts(old), _parts(new)
     layers, taken = {layer.name: layer for layer in model.layers}, 0
@@ -176,6 +206,15 @@ def _by_part_name(
 
 
 def set_precision(model: keras.Model, policy: str) -> None:
-    """Changes, in place, the type that layers compute in. Call it before `fit` or `predict`."""
+    """Changes, in place, the type that layers compute in. Call it before `fit` or `predict`.
+
+    Args:
+        model: Any Keras model.
+        policy: The name of a Keras dtype policy.
+
+    Example:
+        >>> set_precision(model, "mixed_bfloat16")
+        >>> set_precision(model, "float32")
+    """
     for layer in all_layers(model):
         layer.dtype_policy = policy

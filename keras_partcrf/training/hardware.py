@@ -25,11 +25,25 @@ class _ForKeras:
 
 
 class MultiWorkerStrategy(_ForKeras, tf.distribute.MultiWorkerMirroredStrategy):
-    """Several machines, as `TF_CONFIG` lists them."""
+    """Several machines, as `TF_CONFIG` lists them. Make it before any other TensorFlow work.
+
+    Its arguments are those of `tf.distribute.MultiWorkerMirroredStrategy`.
+
+    Example:
+        >>> strategy = MultiWorkerStrategy()  # doctest: +SKIP
+        >>> train(labels, "run", strategy=strategy)  # doctest: +SKIP
+    """
 
 
 class MultiDeviceStrategy(_ForKeras, tf.distribute.MirroredStrategy):
-    """Several devices of one machine."""
+    """Several devices of one machine, by default all its GPUs.
+
+    Its arguments are those of `tf.distribute.MirroredStrategy`.
+
+    Example:
+        >>> with MultiDeviceStrategy().scope():
+        ...     model = models.build("A1", Skeleton.lsp(), crop_size=64, width=16)
+    """
 
 
 @functools.cache

@@ -21,7 +21,14 @@ _VALIDATION_SHARE = 0.02  # Of the run's time.
 
 
 class DivergedError(InputError):
-    """The loss or a weight stopped being a finite number."""
+    """The loss or a weight stopped being a finite number.
+
+    Example:
+        >>> try:  # doctest: +SKIP
+        ...     train(labels, "run")
+        ... except DivergedError:
+        ...     train(labels, "gentler_run", learning_rate=3e-4)
+    """
 
 
 class Supervisor(keras.callbacks.Callback):
