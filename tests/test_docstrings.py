@@ -27,6 +27,11 @@ from tests.io.clips import write_clip
 
 PACKAGE = keras_partcrf.__name__
 TRAINS_EXPORTS_OR_DOWNLOADS = re.compile(r'(train|\.fit|export_\w+|WorkerStrategy)\(|build\("base"')
+NAMED_ELSEWHERE = [
+    "spec.PoseSpec",
+    "drawing.reports.plot_curves",
+    "drawing.reports.plot_worst_cases",
+]
 KERAS_ARGUMENTS = {"name", "kwargs"}
 # A base class, which does nothing until it is subclassed.
 ABSTRACT = {"layers.crf.Kernel"}
@@ -47,15 +52,19 @@ def names_in_the_manual():
     for section in (ROOT / "docs/api.md").read_text().split("\n## ")[1:]:
         heading = re.match(r"`(\w+)`", section)
         prefix = f"{heading[1]}." if heading and heading[1] != PACKAGE else ""
-        for cell in re.findall(r"^\| (`.*?) \|", section, re.MULTILINE):
-            names = re.findall(r"`([\w.]+)[^`]*`", cell)
-            yield from (prefix + (names[0] + x if x.startswith(".") else x) for x in names)
+        cells = " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
+        owner = ""
+        for name in re.findall(r"`([\w.]+)[^`]*`", cells):
+            if name.startswith("."):
+                yield owner + name
+            else:
+                yield (owner := prefix + name)
 
 
 def public_names():
     """Each function or class once, under the first name that leads to it."""
     names = [f"{x.__name__}.{name}" for x in packages() for name in exported(x)]
-    names += [f"{PACKAGE}.{name}" for name in ["spec.PoseSpec", *names_in_the_manual()]]
+    names += [f"{PACKAGE}.{name}" for name in [*NAMED_ELSEWHERE, *names_in_the_manual()]]
     names += [f"{PACKAGE}.PoseEstimator.{x}" for x in vars(PoseEstimator) if not x.startswith("_")]
     first = {}
     for name in names:

@@ -37,7 +37,8 @@ def plot_curves(report: Report) -> Figure:
         report: A report of any metric but AP, which has no curves.
 
     Example:
-        >>> plot_curves(report).savefig("curves.png")  # doctest: +SKIP
+        >>> report = evaluation.evaluate(labels, labels.keypoints + [3, 4])
+        >>> plot_curves(report).savefig("curves.png")
     """
     from matplotlib import colormaps
     from matplotlib.figure import Figure
@@ -72,7 +73,8 @@ def plot_worst_cases(report: Report, poses: PoseSet, count: int = 12) -> Figure:
         count: The most cases of each kind.
 
     Example:
-        >>> plot_worst_cases(report, test).savefig("worst.png")  # doctest: +SKIP
+        >>> report = evaluation.evaluate(labels, labels.keypoints + [3, 4])
+        >>> plot_worst_cases(report, labels, count=2).savefig("worst.png")
     """
     from matplotlib.figure import Figure
 
