@@ -132,7 +132,7 @@ class PoseNetwork:
         return self.xp.maximum(scoring.confidence(poses, self.xp), certain)
 
     def candidates(self, image: Tensor, threshold: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
-        """The boxes worth a pose, best first, and their scores. There is at least one."""
+        """The boxes worth a pose, best first, and their scores. If none is, the best scores 0."""
         xp, size = self.xp, self.image_size(image)
         if not self.spec.view_size:
             box = self._closed_in(image)
@@ -149,7 +149,8 @@ class PoseNetwork:
         )
         boxes = xp.concatenate([low, xp.maximum(high - low, 1.0)], axis=-1)
         kept = scoring.first_of_each(geometry.overlaps(boxes[:, None], boxes, xp) > _SAME_BOX, xp)
-        return boxes[kept][: most + _SPARE_CANDIDATES], found[kept][: most + _SPARE_CANDIDATES, 0]
+        scores = found[:, 0] * xp.asarray(found[:, 0] >= least, "float32")
+        return boxes[kept][: most + _SPARE_CANDIDATES], scores[kept][: most + _SPARE_CANDIDATES]
 
     def _closed_in(self, image: Tensor) -> Tensor:
         """With no finder: takes the whole image as the box, and moves it onto the pose seen."""

@@ -152,7 +152,8 @@ class Tracker:
     def _identify(self, seen: list[Sighting], welcome: np.ndarray, time: float) -> dict[int, Track]:
         """The track of each sighting that has one, or is `welcome` to start one."""
         if not self.max_instances:
-            self._tracks = [x for x in self._tracks if time - x.time <= _LONGEST_HIDING_SECONDS]
+            oldest = time - _LONGEST_HIDING_SECONDS
+            self._tracks = [x for x in self._tracks if x in self._in_view or x.time >= oldest]
         known = self._tracks.copy() if seen else []
         affinities = (
             np.array([x.affinities(seen, time) for x in known]).reshape(-1, len(seen) or 1).T

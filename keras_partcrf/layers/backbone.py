@@ -1,19 +1,22 @@
-import re
 from typing import Any, Self
 
 import keras
 
 from keras_partcrf.geometry import Tensor
 
-# The families of `keras.applications` that leave preprocessing to the caller, by their models'
-# names. The others have it as their first layers.
+# The families of `keras.applications` that leave preprocessing to the caller, each by an early
+# layer of its own, which a model that was cut short or renamed still has. The first match counts.
 _FAMILIES = {
-    r"resnet\d+v2": "resnet_v2",
-    r"resnet\d+": "resnet",
-    r"vgg\d+": "vgg16",
-    r"densenet\d*": "densenet",
-    r"mobilenet(v2)?_[\d._]+(None)?": "mobilenet",
-    r"xception|inception_v3|inception_resnet_v2|nasnet.*": "xception",
+    "conv2_block1_preact_bn": "resnet_v2",
+    "conv2_block1_concat": "densenet",
+    "conv2_block1_add": "resnet",
+    "block1_conv1_bn": "xception",
+    "block1_conv1": "vgg16",
+    "bn_Conv1": "mobilenet_v2",
+    "conv_dw_1": "mobilenet",
+    "mixed0": "inception_v3",
+    "mixed_5b": "inception_resnet_v2",
+    "stem_bn1": "nasnet",
 }
 
 
@@ -45,9 +48,9 @@ class Backbone(keras.layers.Layer):
             weight.in_trunk = True
 
     def call(self, images: Tensor) -> Tensor:
-        for pattern, family in _FAMILIES.items():
-            if re.fullmatch(pattern, self.network.name):
-                images = getattr(keras.applications, family).preprocess_input(images)
+        names = {layer.name for layer in self.network.layers}
+        if family := next((x for name, x in _FAMILIES.items() if name in names), None):
+            images = getattr(keras.applications, family).preprocess_input(images)
         return self.network(images, training=False)
 
     def get_config(self) -> dict[str, Any]:

@@ -35,7 +35,10 @@ def architecture_of(model: keras.Model) -> Architecture | None:
     if not settings:
         return None
     plain = {k: tuple(x) if isinstance(x, list | tuple) else x for k, x in settings.items()}
-    return Architecture(**plain | {"crop_size": PoseSpec.of(model).crop_size})
+    spec = PoseSpec.of(model)
+    # A model made from another may have another size, or lack its CRF.
+    plain |= {"crop_size": spec.crop_size} | ({} if CRF in spec.stages else {"crf": "none"})
+    return Architecture(**plain)
 
 
 def _read_from_layers(model: keras.Model) -> dict[str, Any] | None:

@@ -75,7 +75,7 @@ def build(preset: str | presets.Preset, subject: PoseSet | Skeleton, **changes: 
     last, heatmaps = list(maps.items())[-1]
     map_size = heatmaps.shape[1]
     if preset.crf != "none" and heatmaps.shape[-1] > 1:
-        maps[replace(last, name=CRF)] = _crf(preset)(heatmaps)
+        maps[replace(last, name=CRF)] = new_crf(preset)(heatmaps)
         weights.append(weights[-1])
 
     spec = PoseSpec(skeleton, preset.crop_size, map_size, tuple(maps), joint_sigma(map_size))
@@ -121,7 +121,7 @@ def _sigma_shares(poses: PoseSet, spec: PoseSpec) -> tuple[float, ...]:
     return tuple(shares.round(2).tolist())
 
 
-def _crf(preset: presets.Preset) -> MeanFieldPartCRF:
+def new_crf(preset: presets.Architecture) -> MeanFieldPartCRF:
     if preset.crf == "spectral":
         return MeanFieldPartCRF(preset.crf_iterations, name=CRF)
     papers = PositionKernel(components=1, filtering="lattice", trainable_shape=False)

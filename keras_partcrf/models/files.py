@@ -4,6 +4,8 @@ import os
 import textwrap
 import warnings
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,18 +29,32 @@ def load(source: str | os.PathLike[str] = DEFAULT_MODEL, compile: bool = True) -
     """
     path = model_path(source)
     require_model_file(path)
-    try:
-        with warnings.catch_warnings():
-            # A compact or untrained model has no optimiser state, and needs none.
-            warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
-            model = keras.saving.load_model(path.absolute(), compile=compile, safe_mode=True)
+    with _opening(f"{path}: cannot open the model"):
+        model = keras.saving.load_model(path.absolute(), compile=compile, safe_mode=True)
         PoseSpec.of(model)
-    except (zipfile.BadZipFile, OSError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: cannot open the model: {_cause(error)}") from error
     if model.compiled and not any("gpu" in x for x in keras.distribution.list_devices()):
         # A file from a GPU asks for XLA, which on a CPU takes minutes to compile a slower step.
         model.jit_compile = model.jit_compile and keras.backend.backend() != "tensorflow"
     return at_fast_size(model) if source == FAST else model
+
+
+def require_reloadable(model: keras.Model) -> None:
+    """Refuses a user's model whose file `load` could not open, before it is trained."""
+    with _opening(f"The model {model.name!r} could not be opened again once saved"):
+        config = keras.saving.serialize_keras_object(model)
+        keras.saving.deserialize_keras_object(config, safe_mode=True)
+
+
+@contextmanager
+def _opening(failure: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            # A compact or untrained model has no optimiser state, and needs none.
+            warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
+            warnings.filterwarnings("ignore", "The object being serialized includes a `lambda`")
+            yield
+    except (zipfile.BadZipFile, OSError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{failure}: {_cause(error)}") from error
 
 
 def require_model_file(path: Path) -> None:

@@ -17,6 +17,7 @@ from keras_partcrf.models.building import (
     fitted_spec,
     initialize_crf,
     joint_sigma,
+    new_crf,
 )
 from keras_partcrf.models.optimizer import FineTuningAdam
 from keras_partcrf.models.presets import Architecture
@@ -117,6 +118,8 @@ def adapt(
     keeps_crf = _same_crf(old, replace(spec, crop_size=crop_size or old.crop_size))
 
     def clone(layer: keras.Layer) -> keras.Layer:
+        if layer.name == CRF and architecture and not keeps_crf:
+            return new_crf(architecture)
         config = layer.get_config()
         if isinstance(layer, HeatmapHead) and layer.name in parts:
             config["filters"] = len(parts[layer.name])

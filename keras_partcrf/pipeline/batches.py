@@ -1,6 +1,7 @@
 """Crops of labelled subjects, with their heatmap targets."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,8 +16,9 @@ from keras_partcrf.data.checks import require_pictures
 from keras_partcrf.data.pose_set import PoseSet
 from keras_partcrf.data.readers.joint_names import select_joints
 from keras_partcrf.errors import InputError
-from keras_partcrf.geometry import Tensor, box_masks
+from keras_partcrf.geometry import Tensor, box_masks, picture_box
 from keras_partcrf.io.decodable import decodable_paths
+from keras_partcrf.io.images import image_size
 from keras_partcrf.layers.targets import heatmap_targets, pixels_to_cells
 from keras_partcrf.pipeline.cropping import to_crop
 from keras_partcrf.pipeline.jitter import Dice, Subjects, draw_jitter
@@ -163,9 +165,11 @@ class _Crops:
             more = np.full((len(empty_paths), *column.shape[1:]), value, column.dtype)
             return tf.constant(np.concatenate([column, more]))
 
-        joints = _model_joints(poses, spec).astype("float32")
+        joints, boxes = _model_joints(poses, spec).astype("float32"), poses.boxes
+        if spec.whole_pictures:
+            boxes = np.concatenate(picture_box(_image_sizes(poses.paths)), axis=1)
         self.subjects = Subjects(
-            tf.constant(np.concatenate([poses.boxes, empty_boxes]), tf.float32),
+            tf.constant(np.concatenate([boxes, empty_boxes]), tf.float32),
             with_empty(joints, np.nan),
             with_empty(poses.column("boxed"), True),
         )
@@ -184,17 +188,25 @@ class _Crops:
         """Turns batches of (rows, seed) into batches of crops and targets."""
         paths = tf.constant(decodable_paths(self.paths.tolist()))
 
+        # With no finder, a subject is first seen in a crop of its whole image.
+        closes_in = self.ranges.stray and not self.spec.view_size
+        widest = tf.constant(_image_sizes(self.paths).max(axis=1)) if closes_in else None
+
         def place(rows: Tensor, seed: Tensor) -> tuple[tuple[Tensor, ...], _Placed]:
-            where, placed = self.place(rows, seed)
+            where, placed = self.place(
+                rows, seed, 0.0 if widest is None else tf.gather(widest, rows)[:, None]
+            )
             return (tf.gather(paths, rows), *where), placed
 
         return carried_out(plans, place, self._finish, batch_size, self.spec.crop_size)
 
-    def place(self, rows: Tensor, seed: Tensor) -> tuple[tuple[Tensor, ...], _Placed]:
+    def place(
+        self, rows: Tensor, seed: Tensor, widest: Tensor = 0.0
+    ) -> tuple[tuple[Tensor, ...], _Placed]:
         """Draws each row's crop, and moves its picture's people into it."""
         dice, order = Dice(tf.size(rows), seed), self.spec.skeleton.mirror_order()
         subjects = Subjects(*(tf.gather(column, rows) for column in self.subjects))
-        jitter = draw_jitter(subjects, self.spec, self.ranges, dice)
+        jitter = draw_jitter(subjects, self.spec, self.ranges, dice, widest)
         first, crowd, own = (
             tf.gather(table, rows)[:, None]
             for table in (self.first, self.crowd, self.place_in_order)
@@ -221,6 +233,10 @@ class _Crops:
             crops *= tf.cast(box_masks(placed.mask_sizes, self.spec.crop_size, tnp), tf.uint8)
         render = tf.function(_targets, jit_compile=True, autograph=False)
         return crops, render(placed.people, placed.hidden, self.spec)
+
+
+def _image_sizes(paths: np.ndarray) -> np.ndarray:
+    return np.array(list(map(functools.cache(image_size), paths)), "float32")
 
 
 def _most_in_view(people: Tensor, real: Tensor, size: int) -> Tensor:

@@ -61,8 +61,10 @@ class Dice:
         return drawn
 
 
-def draw_jitter(subjects: Subjects, spec: PoseSpec, ranges: Augmentation, dice: Dice) -> Jitter:
-    """A crop around each of B subjects."""
+def draw_jitter(
+    subjects: Subjects, spec: PoseSpec, ranges: Augmentation, dice: Dice, widest: Tensor
+) -> Jitter:
+    """A crop around each of B subjects. A stray one may take in up to `widest` pixels, [B, 1]."""
     subjects, bottoms = _cut(subjects, ranges.cut, dice)
     axes, mirrored = draw_turns(ranges.rotation, ranges, dice)
     centres, sizes = box_centre(subjects.boxes), subjects.boxes[:, 2:]
@@ -72,8 +74,11 @@ def draw_jitter(subjects: Subjects, spec: PoseSpec, ranges: Augmentation, dice: 
         centres, sizes = tf.linalg.matvec(axes, box_centre(turned)), turned[:, 2:]
     side = CROP_MARGIN * longer_side(sizes, tnp)
     stray = dice.chance(ranges.stray)[:, None]
-    zoom = tf.where(stray, _STRAY_ZOOM ** dice.between(-1, 1, 1), dice.between(*ranges.scale, 1))
-    shift = dice.between(-1, 1, 2) * tf.where(stray, _STRAY_SHIFT, ranges.shift) * side
+    power = dice.between(-1, 1, 1)
+    stray_zoom = tf.where(power < 0, tf.maximum(widest / side, _STRAY_ZOOM), _STRAY_ZOOM) ** power
+    zoom = tf.where(stray, stray_zoom, dice.between(*ranges.scale, 1))
+    stray_shift = _STRAY_SHIFT * tf.maximum(0.75 / zoom, 1.0)
+    shift = dice.between(-1, 1, 2) * tf.where(stray, stray_shift, ranges.shift) * side
     if ranges.shift:
         unmasked = stray | dice.chance(_UNMASKED)[:, None]
         sizes = tf.where(unmasked, side, sizes * dice.between(*_MASK_STRETCH, 2))

@@ -80,7 +80,7 @@ def progress_to_resume(path: Path, settings: dict[str, Any]) -> Progress | None:
         progress, before = Progress(**record["progress"]), record["settings"]
     except _UNREADABLE:
         raise InputError(f"{path} exists and is not a run's checkpoint. {advice}") from None
-    if progress.share >= 1:
+    if progress.share >= 1 and not progress.unchecked:
         raise InputError(f"{path} is a finished run. {advice}")
     before["augmentation"] = settings["augmentation"] | before.get("augmentation", {})
     before = json.loads(json.dumps(before))

@@ -58,7 +58,7 @@ def _fine_tuned(
     relaid = sorted(
         name
         for name in changed & set(after) - _LAYERLESS_FIELDS
-        if not before or before[name] != after[name]
+        if not before or before[name] != after[name] or after[name] == OWN_TRUNK
     )
     if not relaid:
         own = recipe if architecture else None

@@ -42,7 +42,6 @@ def without_harmful_crf(
     if gain >= 0:
         return model
     ending = detector.get_layer(KEYPOINTS)
-    ending.architecture = ending.architecture and dict(ending.architecture, crf="none")
     optimizer = type(model.optimizer).from_config(model.optimizer.get_config())
     return assemble(detector.input, detector.output, ending, model.loss, optimizer)
 

@@ -133,7 +133,7 @@ def phases(model: keras.Model, recipe: models.Preset) -> list[Phase]:
     spec, finder = PoseSpec.of(model), models.finder_of(model)
     fast = models.without_crf(model, spec.fast_size) if spec.fast_size else None
     # A CRF that a user has put into a model of their own trains with the rest.
-    late_crf = spec.stages[-1] == CRF and len(spec.stages) > 1 and recipe.crf_start > 0
+    late_crf = bool(models.architecture_of(model) and spec.stages[-1] == CRF and recipe.crf_start)
     detector_until = recipe.crf_start if late_crf else 1.0
     alone = late_crf and recipe.crf_alone
     schedule, planned = (0.0, detector_until if alone else 1.0), []

@@ -10,12 +10,16 @@ DEFAULT_MINUTES = 30.0
 
 @dataclass
 class Progress:
-    """A budget of seconds or of steps, and how much of each is spent."""
+    """A budget of seconds or of steps, and how much of each is spent.
+
+    A run is `unchecked` until it has judged its CRF, after its last step.
+    """
 
     total_seconds: float | None = None
     total_steps: int | None = None
     seconds: float = 0.0
     steps: int = 0
+    unchecked: bool = False
 
     @classmethod
     def start(cls, minutes: float | None, epochs: float | None, epoch_steps: float) -> "Progress":
@@ -25,8 +29,8 @@ class Progress:
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"`{name}` must be above 0. Received: {value}")
         if epochs:
-            return cls(total_steps=math.ceil(epochs * epoch_steps))
-        return cls(total_seconds=60 * (minutes or DEFAULT_MINUTES))
+            return cls(total_steps=math.ceil(epochs * epoch_steps), unchecked=True)
+        return cls(total_seconds=60 * (minutes or DEFAULT_MINUTES), unchecked=True)
 
     def leave(self, seconds: float) -> None:
         """Keeps some of a budget of time, at most a quarter, for what follows the last step."""

@@ -23,6 +23,7 @@ from keras_partcrf.errors import InputError
 from keras_partcrf.io.files import claimed, remove_drafts
 from keras_partcrf.model_paths import MODEL_FILE
 from keras_partcrf.models.architecture import settings_of
+from keras_partcrf.models.files import require_reloadable
 from keras_partcrf.pipeline.batches import one_pass
 from keras_partcrf.pipeline.scenes import Scenes
 from keras_partcrf.training import checkpoint, finishing, hardware
@@ -94,6 +95,9 @@ def train(
         require_pictures(labels)
     if isinstance(preset, keras.Model):
         preset, init = "base", preset
+    for own in init, changes.get("trunk"):
+        if isinstance(own, keras.Model):
+            require_reloadable(own)
     trained = init if isinstance(init, keras.Model | None) else models.load(init)
     path, recipe, settings = Path(out, MODEL_FILE), tailored(preset, poses), {}
     if earlier := checkpoint.format_1_run(path, poses):
@@ -123,6 +127,7 @@ def train(
         del trained
         budget.leave(finishing.seconds_to_finish(model))
         progress = resumed or budget
+        peak_rate = float(model.optimizer.learning_rate) if resumed else recipe.learning_rate
         scenes = Scenes.of(poses) if recipe.view_size or recipe.augmentation.empty else None
         precision = precision or hardware.fastest_precision()
         models.set_precision(model, precision)
@@ -131,7 +136,7 @@ def train(
         def save(saved: keras.Model = model) -> None:
             # The file is for any machine, and for more training.
             models.set_precision(saved, "float32")
-            saved.optimizer.learning_rate = recipe.learning_rate
+            saved.optimizer.learning_rate = peak_rate
             checkpoint.save(saved, folder / MODEL_FILE, settings, progress)
             models.set_precision(saved, precision)
 
@@ -140,7 +145,7 @@ def train(
 
         supervisor = Supervisor(
             progress,
-            lambda decayed: recipe.learning_rate * (1 - decayed * recipe.linear_decay),
+            lambda decayed: peak_rate * (1 - decayed * recipe.linear_decay),
             save,
             checkpoint_seconds,
             validation_for,
@@ -165,8 +170,8 @@ def train(
                 )
         with strategy.scope():
             kept = finishing.without_harmful_crf(model, validation_for, say)
-        if kept is not model:
-            save(kept)
+        progress.unchecked = False
+        save(kept)
         if chief:
             finishing.write_litert(kept, path, say)
     return path

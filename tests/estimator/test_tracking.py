@@ -65,3 +65,8 @@ def test_given_boxes_keep_their_order_and_their_subjects_identities():
     assert tracker(pixels, 0.0, 0, boxes).track_ids.tolist() == [0, 1]
     assert tracker(pixels, 0.1, 1, boxes[::-1]).track_ids.tolist() == [1, 0]
     assert len(tracker(pixels, 0.2, 2, [])) == estimator.runtime.searches == 0
+
+
+def test_identities_last_through_a_time_lapse():
+    frames = disc_estimator().track([frame([(60, 70), (200, 120)])] * 3, fps=0.1)
+    assert [sorted(poses.track_ids) for poses in frames] == [[0, 1]] * 3

@@ -12,7 +12,7 @@ def model_with_crf(filtering):
     """The dots' model, with a CRF that is strong enough to move them."""
     kernel = layers.PositionKernel(1, filtering)
     model = dot_model(layers.MeanFieldPartCRF(kernels=[kernel]))
-    couplings = np.full(kernel.compatibilities()[0].shape, 0.1)
+    couplings = np.full(kernel.compatibilities()[0].shape, 3.0)
     kernel.set_compatibilities(couplings, 0 * couplings)
     return model
 

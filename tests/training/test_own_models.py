@@ -18,9 +18,9 @@ def poses(figures):
     return data.load(figures)[:8]
 
 
-def small_network(name="mine"):
+def small_network():
     images = keras.Input((None, None, 3))
-    return keras.Model(images, keras.layers.Conv2D(4, 16, 16, name="inner")(images), name=name)
+    return keras.Model(images, keras.layers.Conv2D(4, 16, 16, name="inner")(images))
 
 
 def test_a_trunk_of_ones_own_moves_at_the_slower_rate_also_after_loading(poses, tmp_path):
@@ -36,25 +36,29 @@ def test_a_trunk_of_ones_own_moves_at_the_slower_rate_also_after_loading(poses, 
 
 
 @pytest.mark.parametrize(
-    "name, family",
+    "name, family, last",
     [
-        ("resnet50", "resnet50"),
-        ("resnet50v2", "resnet_v2"),
-        ("vgg19", "vgg19"),
-        ("densenet121", "densenet"),
-        ("mobilenetv2_1.00_224", "mobilenet_v2"),
-        ("mobilenet_0.25_None", "mobilenet"),
-        ("inception_v3", "inception_v3"),
-        ("nasnet_mobile", "nasnet"),
-        ("efficientnetb0", "efficientnet"),
-        ("MobileNetV3Small", "mobilenet_v3"),
+        ("ResNet50", "resnet50", "conv2_block1_out"),
+        ("ResNet50V2", "resnet_v2", "conv2_block1_out"),
+        ("VGG19", "vgg19", "block1_pool"),
+        ("Xception", "xception", "block2_pool"),
+        ("MobileNet", "mobilenet", "conv_pw_1"),
+        ("MobileNetV2", "mobilenet_v2", "block_1_project"),
+        ("MobileNetV3Small", "mobilenet_v3", "expanded_conv_project"),
     ],
 )
-def test_a_model_of_keras_applications_gets_its_own_preprocessing(name, family):
-    network = small_network(name)
-    images = np.random.default_rng(0).uniform(0, 255, (1, 16, 16, 3)).astype("float32")
+def test_a_model_of_keras_applications_gets_its_own_preprocessing(name, family, last):
+    whole = getattr(keras.applications, name)(include_top=False, weights=None)
+    network = keras.Model(whole.input, whole.get_layer(last).output)
+    images = np.random.default_rng(0).uniform(0, 255, (1, 32, 32, 3)).astype("float32")
     expected = network(getattr(keras.applications, family).preprocess_input(images.copy()))
     np.testing.assert_allclose(layers.Backbone(network)(images), expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_model_that_could_not_be_opened_again_is_refused_before_training(poses, tmp_path):
+    with pytest.raises(InputError, match="holds Python code"):
+        training.train(poses, tmp_path / "run", dot_model(keras.layers.Lambda(lambda x: x)))
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_classifier_is_refused_as_a_trunk():
