@@ -98,7 +98,7 @@ class PoseNetwork:
 
     def _over_scales(self, maps: Tensor) -> Tensor:
         xp, size, joints = self.xp, self.spec.map_size, maps.shape[-1]
-        weights = _resampling(size, np.float32(self.scales))
+        weights = _resampling(size, np.array(self.scales))
         rows = xp.matmul(weights, xp.reshape(maps, (-1, len(weights), size, size * joints)))
         cells = xp.matmul(
             weights[:, None], xp.reshape(rows, (-1, len(weights), size, size, joints))

@@ -105,7 +105,7 @@ class Tracker:
 
     def _look(self, pixels: np.ndarray, time: float) -> tuple[Subjects, np.ndarray]:
         """Poses where subjects are expected, and from a search if one is due or one is lost."""
-        expected = np.float32([track.expected(time)[1] for track in self._in_view]).reshape(-1, 4)
+        expected = np.array([x.expected(time)[1] for x in self._in_view], "float32").reshape(-1, 4)
         full = len(expected) >= (self.max_instances or MOST_SUBJECTS)
         has_finder = bool(self.network.spec.view_size)
         due = self._lookout.wants_search(pixels, time, expected, full)

@@ -9,7 +9,7 @@ from keras_partcrf.geometry import source_region
 def warp(image: np.ndarray, windows: np.ndarray, size: int) -> np.ndarray:
     """[N, size, size, 3] float32 crops of an image in [N, 4] windows, black past its edges."""
     crops = np.zeros((len(windows), size, size, 3), np.float32)
-    regions = source_region(windows, np.float32(image.shape[1::-1]), size)
+    regions = source_region(windows, np.array(image.shape[1::-1], "float32"), size)
     for crop, start, stop, halvings, origin, step in zip(crops, *regions, strict=True):
         (left, top), (right, bottom) = start.astype(int), stop.astype(int)
         region = image[top:bottom, left:right]

@@ -56,7 +56,7 @@ def blurred(heatmaps: Tensor, sigmas: Sequence[float]) -> Tensor:
     """Each of [B, H, W, P] maps under its own Gaussian, which steadies a wide, rough peak."""
     reach = math.ceil(2.5 * max(sigmas))
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1)[:, None] / sigmas) ** 2)
-    taps = np.float32(taps / taps.sum(axis=0))[..., None]
+    taps = (taps / taps.sum(axis=0)).astype("float32")[..., None]
     for kernel in taps[:, None], taps[None]:
         heatmaps = ops.depthwise_conv(heatmaps, kernel, padding="same", data_format="channels_last")
     return heatmaps

@@ -66,7 +66,8 @@ class Finder(keras.layers.Layer):
         for norm, shape in zip(self.norms, shapes, strict=True):
             norm.build((None, None, None, shape[-1]))
         channels = sum(shape[-1] or 0 for shape in shapes)
-        for layer in self.entry, *self.down, *self.back, self.up, self.fine, self.out:
+        stack: list[Any] = [self.entry, *self.down, *self.back, self.up, self.fine, self.out]
+        for layer in stack:
             layer.build((None, None, None, channels))
             channels = layer.filters
 
@@ -76,7 +77,7 @@ class Finder(keras.layers.Layer):
         x = self._with_context(self.entry(x, training=training), 0, training)
         x = ops.cast(self.out(self.fine(self.up(x), training=training)), "float32")
         reaches = ops.exp(ops.minimum(x[..., 1:] * _BOX_GAIN, 4.0))
-        corners = reaches * np.float32([-1, -1, 1, 1]) * _INITIAL_REACH
+        corners = reaches * np.array([-1, -1, 1, 1], "float32") * _INITIAL_REACH
         corners += np.tile(cell_centres(*x.shape[1:3]), 2)
         return ops.concatenate([ops.sigmoid(x[..., :1] + _INITIAL_LOGIT), corners], axis=-1)
 

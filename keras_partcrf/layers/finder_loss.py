@@ -100,5 +100,5 @@ class FinderLoss(keras.losses.Loss):
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         centres = cell_cross_entropy(y_pred[..., 0], y_true[..., 0])
         boxes = 1 - _generalized_overlap(y_pred[..., 1:], y_true[..., 1:5])
-        weights = y_true[..., 5:] * np.float32([_CENTRE_WEIGHT, _BOX_WEIGHT])
+        weights = y_true[..., 5:] * np.array([_CENTRE_WEIGHT, _BOX_WEIGHT], "float32")
         return ops.sum(ops.stack([centres, boxes], axis=-1) * weights, axis=(1, 2, 3))

@@ -34,7 +34,9 @@ def architecture_of(model: keras.Model) -> Architecture | None:
     settings = model.get_layer(KEYPOINTS).architecture or _read_from_layers(model)
     if not settings:
         return None
-    plain = {k: tuple(x) if isinstance(x, list | tuple) else x for k, x in settings.items()}
+    plain: dict[str, Any] = {
+        k: tuple(x) if isinstance(x, list | tuple) else x for k, x in settings.items()
+    }
     spec = PoseSpec.of(model)
     # A model made from another may have another size, or lack its CRF.
     plain |= {"crop_size": spec.crop_size} | ({} if CRF in spec.stages else {"crf": "none"})

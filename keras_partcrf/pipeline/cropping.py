@@ -77,7 +77,7 @@ def _halved(pixels: Tensor) -> Tensor:
     return tf.cast(tf.bitwise.right_shift(pairs[..., :3] + pairs[..., 3:] + 2, 2), tf.uint8)
 
 
-def read_crop(path: Tensor, matrix: Tensor, colours: Tensor, bottom: Tensor, size: int) -> Tensor:
+def read_crop(size: int, path: Tensor, matrix: Tensor, colours: Tensor, bottom: Tensor) -> Tensor:
     """`augmented_crop` of an image file, which is taken to end at the y of `bottom`."""
     picture, shrunk = decode_shrunk(tf.io.read_file(path), most=tf.reduce_min(steps(matrix)))
     matrix = tf.concat([matrix[:, :2] / shrunk, rescale(matrix[:, 2:], 1 / shrunk)], axis=1)

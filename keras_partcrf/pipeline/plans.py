@@ -49,7 +49,7 @@ def carried_out(
     return (
         plans.map(place)
         .unbatch()
-        .map(lambda where, labels: (read_crop(*where, size), labels), 2 * (os.cpu_count() or 1))
+        .map(lambda where, labels: (read_crop(size, *where), labels), 2 * (os.cpu_count() or 1))
         .batch(batch_size)
         .map(finish, 2)
         .prefetch(2)

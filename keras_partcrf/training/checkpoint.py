@@ -20,7 +20,12 @@ from keras_partcrf.training.progress import Progress
 
 _RECORD = "partcrf_run.json"
 _UNREADABLE = (zipfile.BadZipFile, KeyError, TypeError, ValueError)
-_ABSENT_IN_FORMAT_1 = {"view_size": 0, "box_mask": False, "fine_joints": False, "crf_alone": False}
+_ABSENT_IN_FORMAT_1: dict[str, Any] = {
+    "view_size": 0,
+    "box_mask": False,
+    "fine_joints": False,
+    "crf_alone": False,
+}
 
 
 def save(model: keras.Model, path: Path, settings: dict[str, Any], progress: Progress) -> None:
@@ -53,7 +58,9 @@ def format_1_run(path: Path, poses: PoseSet) -> tuple[models.Preset, dict[str, s
     try:
         before = _record(path)["settings"]
         fields = {x.name for x in dataclasses.fields(models.Preset)} & set(before)
-        values = {k: tuple(x) if isinstance(x := before[k], list) else x for k in fields}
+        values: dict[str, Any] = {
+            k: tuple(x) if isinstance(x := before[k], list) else x for k in fields
+        }
         ranges = before["augmentation"] | {"scale": tuple(before["augmentation"]["scale"])}
         values["augmentation"] = dataclasses.replace(models.Preset().augmentation, **ranges)
     except (OSError, *_UNREADABLE):

@@ -25,7 +25,7 @@ def recipe_for(
         crop_size=spec.crop_size, view_size=0, box_mask=spec.box_mask, fine_joints=False
     )
     # A second crop size costs time, so each run asks for its own.
-    settings = settings_of(architecture) | {"fast_size": recipe.fast_size}
+    settings: dict[str, Any] = settings_of(architecture) | {"fast_size": recipe.fast_size}
     if architecture.view_size and recipe.view_size:
         settings["view_size"] = recipe.view_size
     # A trained model has no need of a coarse start, and its strides may not allow one.

@@ -40,6 +40,11 @@ def test_files_of_every_released_format_open_whole(path):
     model, known = models.load(path), np.load(path.with_suffix(".npz"))
     assert int(model.optimizer.iterations) == known["steps"] > 0
     np.testing.assert_allclose(model(known["crops"])["crf"], known["heatmaps"], atol=1e-4)
+    if "finder" in known:
+        found = models.finder_of(model)(known["views"])
+        np.testing.assert_allclose(found, known["finder"], atol=1e-4)
+        keypoints = model(known["crops"])["keypoints"]
+        np.testing.assert_allclose(keypoints, known["keypoints"], atol=0.01)
 
 
 def test_a_model_runs_and_trains_on_jax_without_tensorflow(monkeypatch):
