@@ -3,8 +3,10 @@
 import contextlib
 import io
 import json
+import logging
 import os
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -121,7 +123,23 @@ def _frozen(name: str, function: Callable[..., Any], argument: str, shape: Seque
 
 
 def _converted(functions: list[Any], quantized: bool) -> bytes:
-    converter = tf.lite.TFLiteConverter.from_concrete_functions(functions, tf.Module())
-    converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantized else []
-    with contextlib.redirect_stdout(io.StringIO()):
+    signatures = {function.graph.name: function for function in functions}
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(tf.Module(), folder, signatures, options)
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, list(signatures))
+        converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantized else []
         return converter.convert()
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The converter prints as it goes, and warns of gradients that no converted model needs."""
+    logger = logging.getLogger("absl")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logger.setLevel(level)

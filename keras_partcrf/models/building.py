@@ -176,7 +176,8 @@ def crfs_of(model: keras.Model) -> list[MeanFieldPartCRF]:
 
 
 def all_layers(model: keras.Model) -> list[keras.Layer]:
-    return model._flatten_layers(include_self=False)  # Keras has no public way into a layer.
+    # Keras has no public way into a layer.
+    return [inner for layer in model.layers for inner in layer._flatten_layers()]
 
 
 def needs_op(model: keras.Model) -> bool:

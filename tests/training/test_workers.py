@@ -13,23 +13,23 @@ from tests.helpers import TINY, python
 WORKER = """
 import json, sys
 from keras_partcrf import data, training
-from keras_partcrf.training import checkpoint, hardware, run
+from keras_partcrf.training import checkpoint, hardware, phases
 import numpy as np
 
 hardware.default_strategy()
 folder, out, notes, settings = sys.argv[1:]
 seen = {"shards": []}
-stream, save = run.stream, checkpoint.save
+stream, save = phases.stream, checkpoint.save
 
 def noting_stream(poses, model, size, *rest):
-    seen["shards"].append([size, *rest[-1]])
+    seen["shards"].append([size, *rest[3]])
     return stream(poses, model, size, *rest)
 
 def noting_save(model, *rest):
     seen.setdefault("weights", []).append(model.get_weights()[0].ravel().tolist())
     save(model, *rest)
 
-run.stream, checkpoint.save = noting_stream, noting_save
+phases.stream, checkpoint.save = noting_stream, noting_save
 training.train(data.load(folder)[:12], out, epochs=1.5, crf_start=0.5, **json.loads(settings))
 open(notes, "w").write(json.dumps(seen))
 """
@@ -43,7 +43,7 @@ def test_two_workers_on_loopback_read_their_own_shards_and_agree(figures, tmp_pa
         workers = []
         for index in range(2):
             config = {"cluster": cluster, "task": {"type": "worker", "index": index}}
-            settings = json.dumps(TINY | {"stages": ["JR"]})
+            settings = json.dumps(TINY | {"stages": ["JR"], "checkpoint_seconds": 0})
             words = figures, tmp_path / "run", tmp_path / f"{index}.json", settings
             environment = os.environ | {"TF_CONFIG": json.dumps(config)}
             workers.append(
