@@ -21,7 +21,8 @@ $(INSTALLED): $(SOURCES)
 demo: $(INSTALLED)
 	mkdir -p demo
 	$(BIN)/python -c "import skimage; skimage.io.imsave('demo/astronaut.png', skimage.data.astronaut())"
-	$(BIN)/partcrf predict demo/astronaut.png --out demo --overwrite
+	$(BIN)/python -c "import skimage; skimage.io.imsave('demo/camera.png', skimage.data.camera())"
+	$(BIN)/partcrf predict demo/astronaut.png demo/camera.png --out demo --overwrite
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
@@ -35,21 +36,15 @@ benchmark: $(INSTALLED)
 	$(BIN)/pip install --quiet pydensecrf2
 	$(BIN)/python -m benchmarks
 
-# Trains the shipped models. DATA holds the folders lsp, lspet and mpii_sports.
+# Trains the shipped model. DATA holds the folders lsp, lspet, mpii_sports and coco_people.
 RUNS = build/weights
-ALL_SETS = "$(DATA)/lsp" "$(DATA)/lspet" "$(DATA)/mpii_sports"
+HOURS ?= 8
 weights: $(INSTALLED)
-	$(BIN)/partcrf train "$(DATA)/lsp" "$(DATA)/lspet" --minutes 25 --out $(RUNS)/first \
-		--set kept_patches=1 --set crop_size=168 --set cut=0 \
-		--set coarse_size=112 --set coarse_until=0.55 --set crf_start=0.55
-	$(BIN)/partcrf train $(ALL_SETS) --init $(RUNS)/first --minutes 42 --out $(RUNS)/second \
-		--set cut=0 --set coarse_until=0 --set learning_rate=2e-3 --set crf_start=0.7
-	$(BIN)/partcrf train $(ALL_SETS) --init $(RUNS)/second --minutes 100 --out $(RUNS)/base \
-		--set kept_patches=0.45 --set crop_size=224 --set batch_size=16 --set learning_rate=2.5e-3
-	$(BIN)/partcrf train $(ALL_SETS) --init $(RUNS)/base --minutes 14 --out $(RUNS)/fast \
-		--preset fast --seed 1 --set kept_patches=0.4 --set crop_size=140 \
-		--set batch_size=16 --set learning_rate=1.2e-3 --set crf_start=0.7
-	for name in base fast; do \
-		$(BIN)/partcrf export --model $(RUNS)/$$name --format keras --out $(RUNS)/$$name-8 && \
-		cp $(RUNS)/$$name-8/model.keras keras_partcrf/weights/$$name.keras || exit 1; \
-	done
+	$(BIN)/partcrf train "$(DATA)/lsp" "$(DATA)/lspet" "$(DATA)/mpii_sports" "$(DATA)/coco_people" \
+		$(if $(INIT),--init "$(INIT)") --minutes $$((60 * $(HOURS))) --out $(RUNS)/people \
+		--set fast_size=140 --set batch_size=14 --set view_batch_size=3 --set set_weights=1,1,1,2 \
+		--set rotation=35 --set upturned=0.12 --set hidden=0.5 \
+		--set learning_rate=1.2e-3 --set trunk_rate=0.06 --set crf=spectral --set crf_start=0.98
+	$(BIN)/partcrf export --model $(RUNS)/people --format keras --out $(RUNS)/compact
+	mv $(RUNS)/compact/model.keras keras_partcrf/weights/people.keras
+	$(MAKE) install

@@ -32,6 +32,9 @@ class LiteRTPose:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         crop = cv2.warpAffine(rgb, matrix, (size * fine, size * fine), flags=flags)
         crop = cv2.resize(crop, (size, size), interpolation=cv2.INTER_AREA)
+        # Black beside the box tells the person from a neighbour.
+        beside = np.abs(np.arange(size) - (size - 1) / 2) * step - max(box[2:]) / 8
+        crop[:, beside > box[2] / 2] = crop[beside > box[3] / 2] = 0
         self.interpreter.set_tensor(self.input["index"], np.float32(crop[None]))
         self.interpreter.invoke()
         pose = self.interpreter.get_tensor(self.output["index"])[0]

@@ -109,6 +109,20 @@ def _pose_functions(name: str, runtime: KerasRuntime) -> list[Any]:
     ]
 
 
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The converter prints as it goes, and warns of gradients that no converted model needs."""
+    logger = logging.getLogger("absl")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+@_quiet()
 def _frozen(name: str, function: Callable[..., Any], argument: str, shape: Sequence[int]) -> Any:
     """A graph of one item with its weights as constants. The converter names it after `name`."""
     item = tf.TensorSpec((1, *shape), name=argument)
@@ -122,24 +136,12 @@ def _frozen(name: str, function: Callable[..., Any], argument: str, shape: Seque
     return tf.function(named, autograph=False).get_concrete_function(item)
 
 
+@_quiet()
 def _converted(functions: list[Any], quantized: bool) -> bytes:
     signatures = {function.graph.name: function for function in functions}
-    with tempfile.TemporaryDirectory() as folder, _quiet():
+    with tempfile.TemporaryDirectory() as folder:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(tf.Module(), folder, signatures, options)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, list(signatures))
         converter.optimizations = [tf.lite.Optimize.DEFAULT] if quantized else []
         return converter.convert()
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """The converter prints as it goes, and warns of gradients that no converted model needs."""
-    logger = logging.getLogger("absl")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with contextlib.redirect_stdout(io.StringIO()):
-            yield
-    finally:
-        logger.setLevel(level)

@@ -26,7 +26,7 @@ def noting_stream(poses, model, size, *rest):
     return stream(poses, model, size, *rest)
 
 def noting_save(model, *rest):
-    seen.setdefault("weights", []).append(model.get_weights()[0].ravel().tolist())
+    seen.setdefault("weights", []).append([float(x.sum()) for x in model.get_weights()])
     save(model, *rest)
 
 phases.stream, checkpoint.save = noting_stream, noting_save
@@ -43,7 +43,7 @@ def test_two_workers_on_loopback_read_their_own_shards_and_agree(figures, tmp_pa
         workers = []
         for index in range(2):
             config = {"cluster": cluster, "task": {"type": "worker", "index": index}}
-            settings = json.dumps(TINY | {"stages": ["JR"], "checkpoint_seconds": 0})
+            settings = json.dumps(TINY | {"stages": ["JR"]})
             words = figures, tmp_path / "run", tmp_path / f"{index}.json", settings
             environment = os.environ | {"TF_CONFIG": json.dumps(config)}
             workers.append(
@@ -56,7 +56,9 @@ def test_two_workers_on_loopback_read_their_own_shards_and_agree(figures, tmp_pa
     assert (first["shards"], second["shards"]) == ([[2, 0, 2]] * 2, [[2, 1, 2]] * 2)
     assert first["weights"] == second["weights"] and first["weights"][0] != first["weights"][1]
     saved = models.load(tmp_path / "run")
-    np.testing.assert_array_equal(saved.get_weights()[0].ravel(), first["weights"][-1])
+    np.testing.assert_array_equal(
+        [float(x.sum()) for x in saved.get_weights()], first["weights"][-1]
+    )
     assert models.crf_of(saved).influence().any()
 
 
