@@ -42,7 +42,7 @@ def softmax_mean_field(heatmaps, terms, iterations, unary_weights):
     alone = [[np.prod(np.where(on, x, 1 - x)) for x in v.T] for on in np.eye(len(v) + 1, len(v))]
     q = alone / np.sum(alone, axis=0)
     for _ in range(iterations):
-        logits = unary_weights * logit(v)
+        logits = logit(v) @ unary_weights
         for source, target, w, mu, k in terms:
             logits[:, target] += coupling_and_bias(w, mu)[0] * (k @ q[:-1, source])
         q[:-1] = (1 - q[-1]) * np.exp(logits) / np.exp(logits).sum(axis=0)
@@ -53,7 +53,8 @@ def solve(layer, heatmaps, terms):
     """What `layer` should make of one image."""
     if layer.beliefs == "sigmoid":
         return mean_field(heatmaps, terms, layer.iterations)
-    return softmax_mean_field(heatmaps, terms, layer.iterations, np.exp(4 * layer.unary.numpy()))
+    weights = np.diag(np.exp(4 * layer.unary.numpy())) + layer.cross_unary.numpy()
+    return softmax_mean_field(heatmaps, terms, layer.iterations, weights)
 
 
 def coupling_and_bias(w, mu):
@@ -87,6 +88,7 @@ def random_crf(height, width, parts, seed=0, filtering="spectral", components=2,
     if layer.beliefs == "softmax":
         w *= 30
         layer.unary.assign(random.normal(0, 0.05, parts))
+        layer.cross_unary.assign(np.random.default_rng(seed).normal(0, 0.1, (parts, parts)))
     for n, (source, target) in enumerate(pairs):
         if layer.tied and source > target:
             m = pairs.index((target, source))

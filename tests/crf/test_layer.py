@@ -139,8 +139,9 @@ def test_every_kernel_survives_pruning_saving_and_loading(tmp_path, beliefs):
 def test_the_meaning_of_saved_weights_is_fixed():
     layer = MeanFieldPartCRF(1, [PositionKernel(1)], tied=True)
     layer.build((None, 64, 64, 2))
-    assert [w.name for w in layer.weights] == ["unary", "coupling", "mean", "width", "angle"]
-    values = [0, 0], [[1.0]], [[[0.075, 0.0]]], [[[20.0, -20.0]]], [[np.pi / 8]]
+    names = ["unary", "cross_unary", "coupling", "mean", "width", "angle"]
+    assert [w.name for w in layer.weights] == names
+    values = [0, 0], np.zeros((2, 2)), [[1.0]], [[[0.075, 0.0]]], [[[20.0, -20.0]]], [[np.pi / 8]]
     layer.set_weights(list(map(np.array, values)))
     gaussians, shift = layer.kernels[0].gaussians(), 24 * np.tanh(0.1)
     np.testing.assert_allclose(gaussians.means[:, 0], [[shift, 0], [-shift, 0]], rtol=1e-5)
@@ -188,6 +189,7 @@ def test_pruning_keeps_the_strongest_pairs(filtering, beliefs):
     layer.prune(keep=0)
     if beliefs == "softmax":
         layer.unary.assign(np.zeros(4))
+        layer.cross_unary.assign(np.zeros((4, 4)))
     np.testing.assert_allclose(layer(heatmaps), heatmaps, atol=2e-6)
 
 

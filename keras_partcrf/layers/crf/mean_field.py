@@ -1,6 +1,6 @@
 """The two mean-field recurrences: over where each part is, and over each cell (Eq. 5 and 6)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from keras import ops
 
@@ -29,16 +29,19 @@ def sigmoid_mean_field(heatmaps: Tensor, kernels: Sequence[Messages], iterations
 
 
 def softmax_mean_field(
-    heatmaps: Tensor, kernels: Sequence[Messages], iterations: int, unary_weights: Tensor
+    heatmaps: Tensor,
+    kernels: Sequence[Messages],
+    iterations: int,
+    weigh: Callable[[Tensor], Tensor],
 ) -> Tensor:
-    """Each part is in one cell or absent: Q = presence softmax(g U + sum of a (K * Q)).
+    """Each part is in one cell or absent: Q = presence softmax(weigh(U) + sum of a (K * Q)).
 
     Given that at most one of a map's cells is on, the odds that one is are the sum of their odds.
     Messages move those odds about the map and leave their sum as it is.
     """
     odds = odds_of(heatmaps)
     total = ops.sum(odds, _CELLS, keepdims=True)
-    unaries = unary_weights * ops.log(odds)
+    unaries = weigh(ops.log(odds))
     beliefs = odds * (1 / (1 + total))
     for _ in range(iterations):
         logits = sum((kernel.send(beliefs) for kernel in kernels), unaries)

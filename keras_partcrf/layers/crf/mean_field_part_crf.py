@@ -47,6 +47,8 @@ class MeanFieldPartCRF(keras.layers.Layer):
         map_size: The height of the maps in whose cells all lengths are meant. Maps of another
             height then show the same view, more finely or coarsely. By default, lengths are in
             the cells of whatever maps are given.
+        mixing: With softmax beliefs, whether a part's unary also weighs the other parts' logits in
+            the same cell. A left wrist can then be sought where the detector saw a right one.
 
     Call arguments:
         heatmaps: [B,H,W,P] in [0, 1].
@@ -71,6 +73,7 @@ class MeanFieldPartCRF(keras.layers.Layer):
         kept_pairs: Iterable[Sequence[int]] | None = None,
         beliefs: str = "softmax",
         map_size: int | None = None,
+        mixing: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**{**kwargs, "autocast": False})
@@ -93,6 +96,7 @@ class MeanFieldPartCRF(keras.layers.Layer):
         )
         self.beliefs = check_choice("beliefs", beliefs, BELIEFS)
         self.map_size = None if map_size is None else check_count("map_size", map_size)
+        self.mixing = mixing and beliefs == "softmax"
 
     @property
     def uses_op(self) -> bool:
@@ -119,9 +123,9 @@ class MeanFieldPartCRF(keras.layers.Layer):
             )
             kernel.connect(pairs, side, per_cell=self.beliefs == "sigmoid")
         if self.beliefs == "softmax":
-            self.unary = self.add_weight(
-                name="unary", shape=(parts,), initializer="zeros", dtype="float32", autocast=False
-            )
+            self.unary = self._add_zeros("unary", parts)
+        if self.mixing:
+            self.cross_unary = self._add_zeros("cross_unary", parts, parts)
         if self.kept_pairs is not None:
             self._keep_only(self.kept_pairs)
         elif self._layout in graph.FITTED_GRAPHS:
@@ -141,12 +145,18 @@ class MeanFieldPartCRF(keras.layers.Layer):
         evidence = Evidence(heatmaps, guide, displacements, self.map_size)
         kernels = [kernel.prepare(evidence, training) for kernel in self.kernels if kernel.graph]
         if self.beliefs == "softmax":
-            unary_weights = ops.exp(UNARY_GAIN * self.unary)
-            return softmax_mean_field(heatmaps, kernels, self.iterations, unary_weights)
+            return softmax_mean_field(heatmaps, kernels, self.iterations, self._weigh)
         if self.map_size:
             # A sum over cells stands for an integral over the view.
             kernels = [kernel.times(evidence.grid.cell_size**2) for kernel in kernels]
         return sigmoid_mean_field(heatmaps, kernels, self.iterations)
+
+    def _add_zeros(self, name: str, *shape: int) -> keras.Variable:
+        return self.add_weight(shape, "zeros", "float32", autocast=False, name=name)
+
+    def _weigh(self, logits: Tensor) -> Tensor:
+        own = ops.exp(UNARY_GAIN * self.unary) * logits
+        return own + ops.matmul(logits, self.cross_unary) if self.mixing else own
 
     def compute_output_shape(self, heatmaps_shape: Shape) -> Shape:
         return heatmaps_shape
@@ -250,10 +260,11 @@ class MeanFieldPartCRF(keras.layers.Layer):
             "kept_pairs": graph.pairs_config(self.kept_pairs),
             "beliefs": self.beliefs,
             "map_size": self.map_size,
+            "mixing": self.mixing,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> MeanFieldPartCRF:
         kernels = [keras.saving.deserialize_keras_object(kernel) for kernel in config["kernels"]]
-        # Format 1 knew Eq. 5 alone.
-        return cls(**{"beliefs": "sigmoid", **config, "kernels": kernels})
+        # A file that lacks these settings has Eq. 5, or unaries that do not mix.
+        return cls(**{"beliefs": "sigmoid", "mixing": False, **config, "kernels": kernels})
