@@ -131,7 +131,7 @@ class PoseNetwork:
         certain = float(self.spec.whole_pictures)
         return self.xp.maximum(scoring.confidence(poses, self.xp), certain)
 
-    def candidates(self, image: Tensor, threshold: Tensor, most: Tensor) -> tuple[Tensor, Tensor]:
+    def candidates(self, image: Tensor, threshold: float, most: int) -> tuple[Tensor, Tensor]:
         """The boxes worth a pose, best first, and their scores. If none is, the best scores 0."""
         xp, size = self.xp, self.image_size(image)
         if not self.spec.view_size:
@@ -141,7 +141,7 @@ class PoseNetwork:
         corner = (size - 1 - sides) / 2
         view = self.warp(image, xp.concatenate([corner, sides])[None], self.spec.view_size)
         found = self.runtime.find(view)[0]
-        least = xp.maximum(threshold * _BOX_PER_THRESHOLD, _LEAST_BOX_SCORE)
+        least = max(threshold * _BOX_PER_THRESHOLD, _LEAST_BOX_SCORE)
         found = found[found[:, 0] >= xp.minimum(least, found[0, 0])]
         low, high = (
             xp.minimum(xp.maximum(corner + sides * x, 0.0), size - 1)
@@ -180,18 +180,18 @@ class PoseNetwork:
     def taken(self, subjects: Subjects, rows: Tensor) -> Subjects:
         return Subjects(*(self.xp.take(column, rows, axis=0) for column in subjects))
 
-    def guesses(self, image: Tensor, threshold: Tensor, most: Tensor) -> Subjects:
+    def guesses(self, image: Tensor, threshold: float, most: int) -> Subjects:
         """Distinct subjects, best first. There is at least one, however low it scores."""
         boxes, box_scores = self.candidates(image, threshold, most)
         subjects = self.scored(self.in_boxes(image, boxes), boxes, box_scores)
         return self.taken(subjects, self.distinct(subjects))
 
-    def detect(self, image: Tensor, threshold: Tensor, most: Tensor) -> Subjects:
+    def detect(self, image: Tensor, threshold: float, most: int) -> Subjects:
         """Up to `most` subjects that score at least `threshold`, best first."""
         subjects = self.guesses(image, threshold, most)
         return Subjects(*(x[subjects.scores >= threshold][:most] for x in subjects))
 
-    def main_subject(self, image: Tensor, threshold: Tensor) -> Subjects:
+    def main_subject(self, image: Tensor, threshold: float) -> Subjects:
         """One row: a subject who counts if any does, preferring the clear and the large."""
         xp, subjects = self.xp, self.guesses(image, threshold, 2)
         prominence = subjects.scores * xp.sqrt(longer_side(subjects.boxes[:, 2:], xp)[:, 0])

@@ -10,7 +10,8 @@ from PIL import Image
 
 from benchmarks.inputs import box, photo
 from examples.litert_pose import LiteRTPose
-from keras_partcrf import PoseEstimator, data, drawing, evaluation
+from keras_partcrf import PoseEstimator, data, evaluation
+from keras_partcrf.drawing.figures import LEFT
 
 PAIR = np.hstack([photo(256), np.dstack(3 * [cv2.resize(skimage.data.camera(), (256, 256))])])
 
@@ -77,7 +78,7 @@ def test_inspect_draws_each_label_where_its_target_is(partcrf, figures, tmp_path
     sheet = np.pad(np.array(Image.open(tmp_path / "samples.png")), ((0, 2), (0, 2), (0, 0)))
     panels = sheet.reshape(4, 226, 4, 2, 226, 3).transpose(3, 0, 2, 1, 4, 5)
     for labels, targets in zip(*panels.reshape(2, 16, 226, 226, 3), strict=True):
-        marked = (labels == drawing.poses.LEFT).all(axis=-1)
+        marked = (labels == LEFT).all(axis=-1)
         assert targets[marked].max(axis=-1).mean() > 2 * targets.max(axis=-1).mean()
 
 
