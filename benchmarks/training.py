@@ -32,10 +32,8 @@ def compare(folder: Path, name: str) -> list[list[object]]:
 
 
 def main() -> None:
-    rows = []
-    for name in "base", "fast":
-        with tempfile.TemporaryDirectory() as folder:
-            rows += compare(Path(folder), name)
+    with tempfile.TemporaryDirectory() as folder:
+        rows = compare(Path(folder), "base")
     print_table(["Work", "Without the CRF, ms", "With it, ms", "Ratio"], rows)
 
 

@@ -13,12 +13,15 @@ from keras_partcrf.models.building import assemble
 from keras_partcrf.spec import CRF, KEYPOINTS, PoseSpec
 
 _SECONDS_PER_WEIGHT = 1e-6
+_SECONDS_PER_WEIGHT_AND_CROP = 1e-9
 _LEAST_SECONDS = 5.0
 
 
-def seconds_to_finish(model: keras.Model) -> float:
-    """About how long the last validation and the LiteRT file take on two cores."""
-    return _LEAST_SECONDS + _SECONDS_PER_WEIGHT * model.count_params()
+def seconds_to_finish(model: keras.Model, validation_rows: int) -> float:
+    """About how long the last validations and the LiteRT file take on two cores."""
+    passes = 3 if PoseSpec.of(model).stages[-1] == CRF else 1
+    per_weight = _SECONDS_PER_WEIGHT + _SECONDS_PER_WEIGHT_AND_CROP * passes * validation_rows
+    return _LEAST_SECONDS + per_weight * model.count_params()
 
 
 def without_harmful_crf(

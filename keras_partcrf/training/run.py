@@ -126,7 +126,7 @@ def train(
                 model = starting_model(trained, poses, recipe, set(changes))
             planned = phases(model, recipe)
         del trained
-        budget.leave(finishing.seconds_to_finish(model))
+        budget.leave(finishing.seconds_to_finish(model, len(validation)))
         progress = resumed or budget
         peak_rate = float(model.optimizer.learning_rate) if resumed else recipe.learning_rate
         scenes = Scenes.of(poses) if recipe.view_size or recipe.augmentation.empty else None
