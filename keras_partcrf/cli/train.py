@@ -2,10 +2,12 @@
 
 import argparse
 import dataclasses
+from pathlib import Path
 from typing import Any
 
 from keras_partcrf.cli.options import add_class
 from keras_partcrf.errors import InputError
+from keras_partcrf.model_paths import MODEL_FILE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,9 +37,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     poses = data.load(arguments.data, "train", arguments.skeleton, class_name=arguments.class_name)
     from keras_partcrf import training
+    from keras_partcrf.training.checkpoint import format_1_run
     from keras_partcrf.training.tailoring import tailored
 
-    preset = tailored(arguments.preset, poses)
+    earlier = format_1_run(Path(arguments.out, MODEL_FILE), poses)
+    preset = earlier[0] if earlier else tailored(arguments.preset, poses)
     path = training.train(
         poses,
         arguments.out,

@@ -112,14 +112,13 @@ def _pose_functions(name: str, runtime: KerasRuntime) -> list[Any]:
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
     """The converter prints as it goes, and warns of gradients that no converted model needs."""
-    logger = logging.getLogger("absl")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
     try:
         with contextlib.redirect_stdout(io.StringIO()):
             yield
     finally:
-        logger.setLevel(level)
+        logging.disable(level)
 
 
 @_quiet()

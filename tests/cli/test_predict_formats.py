@@ -160,7 +160,8 @@ def test_a_missing_extra_is_named_before_any_work(predict, monkeypatch):
 
 @pytest.mark.parametrize("file_format, individuals", [("dlc", 1), ("dlc", 2), ("slp", 2)])
 def test_movement_loads_the_tracks(predict, file_format, individuals):
-    load = pytest.importorskip("movement.io.load_poses", reason="movement is not installed")
+    from movement.io import load_poses as load
+
     write_video(Path("a.mov"), [frame[:individuals] for frame in FRAMES])
     predict("a.mov", "--format", file_format, "--no-overlays")
     (path,) = Path("out").iterdir()

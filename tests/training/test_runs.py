@@ -153,10 +153,12 @@ def test_mistaken_options(figures, tmp_path, partcrf, words, message):
     assert message in partcrf("train", figures, "--out", tmp_path, *words, status=1).err
 
 
-def test_an_unfinished_run_of_format_1_resumes(poses, tmp_path):
+def test_an_unfinished_run_of_format_1_resumes(poses, tmp_path, partcrf, monkeypatch):
     shutil.copy(ROOT / "tests" / "fixtures" / "runs" / "format-1.keras", tmp_path / "model.keras")
     with pytest.raises(InputError, match="whose `labels` was 20 rows"):
         training.train(poses[1:], tmp_path, epochs=1, verbose=False)
     assert steps_of(tmp_path / "model.keras") == 2
-    path = training.train(poses, tmp_path, epochs=1, verbose=False, width=4)
+    monkeypatch.setattr(data, "load", lambda *_, **__: poses)
+    partcrf("train", "labels", "--out", tmp_path, "--epochs=1", "--set=width=4", "--set=shift=0.05")
+    path = tmp_path / "model.keras"
     assert steps_of(path) == int(models.load(path).optimizer.iterations) == 5
