@@ -1,4 +1,5 @@
 // Tests the CUDA core against the CPU core on a GPU, then times both.
+// Any argument leaves the timing out, as is best under compute-sanitizer.
 #include <cuda_runtime.h>
 
 #include <chrono>
@@ -59,7 +60,7 @@ void Benchmark(Backend& gpu) {
 }  // namespace
 }  // namespace partcrf::tests
 
-int main() {
+int main(int argc, char**) {
   using namespace partcrf;
   int devices = 0;
   const cudaError_t error = cudaGetDeviceCount(&devices);
@@ -73,5 +74,5 @@ int main() {
   tests::CheckAgreesWithBaseline(*gpu, tests::Wait);
   tests::CheckRefusesBadInput(*gpu, tests::Wait);
   std::puts("passed: CUDA");
-  tests::Benchmark(*gpu);
+  if (argc == 1) tests::Benchmark(*gpu);
 }

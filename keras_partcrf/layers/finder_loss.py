@@ -1,5 +1,7 @@
 """What a `Finder` learns from. Boxes are left, top, right and bottom, as shares of the view."""
 
+from typing import Any
+
 import keras
 import numpy as np
 from keras import ops
@@ -16,7 +18,7 @@ _BOX_WEIGHT = 300.0
 
 
 def finder_targets(
-    boxes: Tensor, subjects: Tensor, unsure: Tensor, exhaustive: Tensor, size: int
+    boxes: Tensor, subjects: Tensor, unsure: Tensor, exhaustive: Tensor, size: int, xp: Any = ops
 ) -> Tensor:
     """The targets of a `Finder`.
 
@@ -27,6 +29,7 @@ def finder_targets(
         exhaustive: [B] whether there is no subject outside the boxes. If not, only the cells
             inside them are taught.
         size: The side of the finder's maps.
+        xp: As for `heatmap_targets`.
 
     Returns:
         [B, size, size, 7]: the nearness to a centre, the box, and the weight of each of the two.
@@ -39,37 +42,40 @@ def finder_targets(
     """
     low, high = boxes[..., :2, None], boxes[..., 2:, None]
     cells = cell_centres(1, size)[0, :, 0]
-    sigmas = ops.maximum((high - low) * _SIGMA_PER_SIDE, _LEAST_SIGMA / size)
-    distances = ops.square((cells - (low + high) / 2) / sigmas)
+    sigmas = xp.maximum((high - low) * _SIGMA_PER_SIDE, _LEAST_SIGMA / size)
+    distances = xp.square((cells - (low + high) / 2) / sigmas)
     # The nearest cell gets 1, however small the subject.
-    profiles = ops.exp(-0.5 * ops.minimum(distances - ops.min(distances, -1, keepdims=True), 40.0))
+    profiles = xp.exp(-0.5 * xp.minimum(distances - xp.min(distances, -1, keepdims=True), 40.0))
+
+    def ones_where(flags: Tensor) -> Tensor:
+        return xp.where(flags, np.float32(1), np.float32(0))
 
     def spread(along_axes: Tensor, counted: Tensor) -> Tensor:
         """[B, N, 2, size] to [B, size, size, N]."""
-        x, y = ops.unstack(ops.transpose(along_axes, (2, 0, 3, 1)), 2)
-        return y[:, :, None] * x[:, None] * ops.cast(counted, "float32")[:, None, None]
+        x, y = (xp.transpose(along_axes[:, :, axis], (0, 2, 1)) for axis in (0, 1))
+        return y[:, :, None] * x[:, None] * ones_where(counted)[:, None, None]
 
     gaussians = spread(profiles, subjects)
-    nearness = ops.max(gaussians, axis=-1, keepdims=True)
-    owned = ops.where(gaussians >= ops.maximum(nearness, 0.05), gaussians, 0.0)
-    owners = ops.sign(owned) / ops.maximum(ops.sum(ops.sign(owned), -1, keepdims=True), 1.0)
-    shares = owned / ops.maximum(ops.sum(owned, axis=(1, 2), keepdims=True), 1e-6)
-    masses = ops.maximum(ops.sum(gaussians, axis=(1, 2), keepdims=True), 1.0)
-    extra = ops.clip(ops.sqrt(_USUAL_MASS / masses), 0.5, 2.0) - 1
+    nearness = xp.max(gaussians, axis=-1, keepdims=True)
+    owned = xp.where(gaussians >= xp.maximum(nearness, 0.05), gaussians, np.float32(0))
+    owners = xp.sign(owned) / xp.maximum(xp.sum(xp.sign(owned), -1, keepdims=True), 1.0)
+    shares = owned / xp.maximum(xp.sum(owned, axis=(1, 2), keepdims=True), 1e-6)
+    masses = xp.maximum(xp.sum(gaussians, axis=(1, 2), keepdims=True), 1.0)
+    extra = xp.clip(xp.sqrt(_USUAL_MASS / masses), 0.5, 2.0) - 1
 
-    within = ops.cast(ops.logical_and(cells >= low, cells <= high), "float32")
-    on_subject = ops.maximum(spread(within, subjects), owners)
-    known = ops.maximum(
-        ops.max(on_subject, axis=-1, keepdims=True),
-        ops.cast(exhaustive, "float32")[:, None, None, None]
-        * (1 - ops.max(spread(within, unsure), axis=-1, keepdims=True)),
+    within = ones_where(xp.logical_and(cells >= low, cells <= high))
+    on_subject = xp.maximum(spread(within, subjects), owners)
+    known = xp.maximum(
+        xp.max(on_subject, axis=-1, keepdims=True),
+        ones_where(exhaustive)[:, None, None, None]
+        * (1 - xp.max(spread(within, unsure), axis=-1, keepdims=True)),
     )
-    return ops.concatenate(
+    return xp.concatenate(
         [
             nearness,
-            ops.einsum("byxn,bnc->byxc", owners, boxes),
-            known * (1 + ops.sum(owners * extra, axis=-1, keepdims=True)),
-            ops.sum(shares, axis=-1, keepdims=True),
+            xp.einsum("byxn,bnc->byxc", owners, boxes),
+            known * (1 + xp.sum(owners * extra, axis=-1, keepdims=True)),
+            xp.sum(shares, axis=-1, keepdims=True),
         ],
         axis=-1,
     )

@@ -43,15 +43,15 @@ def carried_out(
     size: int,
 ) -> tf.data.Dataset:
     """`place` takes a plan to `read_crop`'s arguments and labels; `finish` gets crops and those."""
-    options = tf.data.Options()
+    options, cores = tf.data.Options(), os.cpu_count() or 1
     # Crops run side by side, so splitting one across threads only adds hand-overs.
     options.threading.max_intra_op_parallelism = 1
     return (
         plans.map(place)
         .unbatch()
-        .map(lambda where, labels: (read_crop(size, *where), labels), 2 * (os.cpu_count() or 1))
+        .map(lambda where, labels: (read_crop(size, *where), labels), 2 * cores)
         .batch(batch_size)
-        .map(finish, 2)
+        .map(finish, max(2, min(cores // 2, 8)))
         .prefetch(2)
         .with_options(options)
     )

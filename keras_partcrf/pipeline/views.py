@@ -71,7 +71,7 @@ def view_stream(
         return where, (seen, listed & ~unsure, listed & unsure, exhaustive & (counts <= most))
 
     def finish(views: Tensor, labels: tuple[Tensor, Tensor, Tensor, Tensor]) -> tuple[Tensor, ...]:
-        return views, finder_targets(*labels, map_size)
+        return views, finder_targets(*labels, map_size, tnp)
 
     plans = endless_plans(_turns(scenes), batch_size, seed, first_step, shard)
     return carried_out(plans, place, finish, batch_size, view_size)
