@@ -36,15 +36,13 @@ benchmark: $(INSTALLED)
 	$(BIN)/pip install --quiet pydensecrf2
 	$(BIN)/python -m benchmarks
 
-# Trains the shipped model. DATA holds the folders lsp, lspet, mpii_sports and coco_people.
+# Trains the shipped model on a GPU. DATA holds the folders lsp, lspet, mpii_sports and coco_people.
 RUNS = build/weights
-HOURS ?= 8
+MINUTES ?= 20
 weights: $(INSTALLED)
-	$(BIN)/partcrf train "$(DATA)/lsp" "$(DATA)/lspet" "$(DATA)/mpii_sports" "$(DATA)/coco_people" \
-		$(if $(INIT),--init "$(INIT)") --minutes $$((60 * $(HOURS))) --out $(RUNS)/people \
-		--set fast_size=140 --set batch_size=14 --set view_batch_size=3 --set set_weights=1,1,1,2 \
-		--set rotation=35 --set upturned=0.12 --set hidden=0.5 \
-		--set learning_rate=1.2e-3 --set trunk_rate=0.06 --set crf=spectral --set crf_start=0.98
-	$(BIN)/partcrf export --model $(RUNS)/people --format keras --out $(RUNS)/compact
+	$(BIN)/pip install --quiet "jax[cuda13]"
+	KERAS_BACKEND=jax $(BIN)/python -m recipes.people "$(DATA)" $(RUNS)/people.keras \
+		--minutes $(MINUTES) $(if $(INIT),--init "$(INIT)")
+	$(BIN)/partcrf export --model $(RUNS)/people.keras --format keras --out $(RUNS)/compact
 	mv $(RUNS)/compact/model.keras keras_partcrf/weights/people.keras
 	$(MAKE) install
