@@ -12,9 +12,9 @@ from keras_partcrf.export.litert import convert_beside
 from keras_partcrf.models.building import assemble
 from keras_partcrf.spec import CRF, KEYPOINTS, PoseSpec
 
-_SECONDS_PER_WEIGHT = 1e-6
+_SECONDS_PER_WEIGHT = 2.6e-6
 _SECONDS_PER_WEIGHT_AND_CROP = 1e-9
-_LEAST_SECONDS = 5.0
+_LEAST_SECONDS = 8.0
 
 
 def seconds_to_finish(model: keras.Model, validation_rows: int) -> float:
