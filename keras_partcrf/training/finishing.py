@@ -12,16 +12,22 @@ from keras_partcrf.export.litert import convert_beside
 from keras_partcrf.models.building import assemble
 from keras_partcrf.spec import CRF, KEYPOINTS, PoseSpec
 
-_SECONDS_PER_WEIGHT = 2.6e-6
+_FINISHING_PER_STARTING = 2.3
+_MOST_SECONDS_PER_WEIGHT = 5e-6
 _SECONDS_PER_WEIGHT_AND_CROP = 1e-9
-_LEAST_SECONDS = 8.0
+_OVERHEAD_SECONDS = 10.0
 
 
-def seconds_to_finish(model: keras.Model, validation_rows: int) -> float:
-    """About how long the last validations and the LiteRT file take on two cores."""
-    passes = 3 if PoseSpec.of(model).stages[-1] == CRF else 1
-    per_weight = _SECONDS_PER_WEIGHT + _SECONDS_PER_WEIGHT_AND_CROP * passes * validation_rows
-    return _LEAST_SECONDS + per_weight * model.count_params()
+def seconds_to_finish(model: keras.Model, validation_rows: int, starting_seconds: float) -> float:
+    """About how long the last validations and the LiteRT file take.
+
+    That is mostly tracing, as is the time up to the first step, which so gives the machine's pace.
+    The model's size bounds it, as a start may also wait for a download or for XLA.
+    """
+    weights, passes = model.count_params(), 3 if PoseSpec.of(model).stages[-1] == CRF else 1
+    most = _OVERHEAD_SECONDS + _MOST_SECONDS_PER_WEIGHT * weights
+    validating = _SECONDS_PER_WEIGHT_AND_CROP * weights * passes * validation_rows
+    return min(_FINISHING_PER_STARTING * starting_seconds, most) + validating
 
 
 def without_harmful_crf(

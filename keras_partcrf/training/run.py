@@ -126,7 +126,6 @@ def train(
                 model = starting_model(trained, poses, recipe, set(changes))
             planned = phases(model, recipe)
         del trained
-        budget.leave(finishing.seconds_to_finish(model, len(validation)))
         progress = resumed or budget
         peak_rate = float(model.optimizer.learning_rate) if resumed else recipe.learning_rate
         scenes = Scenes.of(poses) if recipe.view_size or recipe.augmentation.empty else None
@@ -153,6 +152,7 @@ def train(
             stack.enter_context(closing(Board(folder / "logs"))),
             stack.enter_context(_bar(progress, verbose and chief)),
             started,
+            functools.partial(finishing.seconds_to_finish, model, len(validation)),
         )
         for phase in planned:
             if progress.share < phase.until:

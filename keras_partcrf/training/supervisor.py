@@ -43,6 +43,7 @@ class Supervisor(keras.callbacks.Callback):
         board: Where logs go.
         bar: The progress bar, which counts per cent.
         started: When the run began to spend its budget, by `time.monotonic`.
+        finishing_seconds: What to leave of the budget, given the seconds up to the first step.
     """
 
     phase: Phase
@@ -57,6 +58,7 @@ class Supervisor(keras.callbacks.Callback):
         board: Board,
         bar: tqdm,
         started: float,
+        finishing_seconds: Callable[[float], float],
     ) -> None:
         super().__init__()
         self.progress = progress
@@ -66,6 +68,7 @@ class Supervisor(keras.callbacks.Callback):
         self.validation_for = validation_for
         self.board = board
         self.bar = bar
+        self.finishing_seconds = finishing_seconds
         self.last_look, self.own_seconds = started, progress.seconds
         self.last_checkpoint = self.next_validation = progress.seconds
 
@@ -82,6 +85,8 @@ class Supervisor(keras.callbacks.Callback):
         progress = self.progress
         progress.steps += 1
         progress.seconds = self._elapsed()
+        if progress.steps == 1:
+            progress.leave(self.finishing_seconds(progress.seconds))
         self._require_finite([logs["loss"]])
         self.bar.set_postfix_str(f"step {progress.steps}, {_summary(logs)}", refresh=False)
         self.bar.update(100 * progress.share - self.bar.n)
