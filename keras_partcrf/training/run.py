@@ -99,7 +99,7 @@ def train(
         if isinstance(own, keras.Model):
             require_reloadable(own)
     trained = init if isinstance(init, keras.Model | None) else models.load(init)
-    path, recipe = Path(out, MODEL_FILE), tailored(preset, poses)
+    path, recipe = Path(out, MODEL_FILE), tailored(preset, poses, changes)
     settings: dict[str, Any] = {}
     if earlier := checkpoint.format_1_run(path, poses):
         recipe, settings = models.preset(earlier[0], **changes), earlier[1]

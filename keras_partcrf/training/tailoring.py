@@ -1,5 +1,6 @@
 """The settings that a run takes from its labels, so that users need not give them."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from keras_partcrf import models
 from keras_partcrf.data import PoseSet
 from keras_partcrf.data.checks import require_pictures
 from keras_partcrf.data.readers.joint_names import PERSON_JOINTS
+from keras_partcrf.geometry import CROP_MARGIN
 from keras_partcrf.io.images import image_size
 
 _TAILORED = ("base", "fast", "resnet")
@@ -17,12 +19,16 @@ _ENOUGH_TO_TELL = 25  # Images.
 _FILLS_THE_FRAME = 0.75
 _LEAST_VIEWED_SIDE = 30  # Pixels of the finder's view, about two patches.
 _LARGEST_VIEW = 672
+_SMALL_CROP = 168
 
 
-def tailored(preset: str | models.Preset, poses: PoseSet) -> models.Preset:
-    """A preset with the rotation and the finder's view that suit these subjects.
+def tailored(
+    preset: str | models.Preset, poses: PoseSet, changed: Collection[str] = ()
+) -> models.Preset:
+    """A preset with the rotation, the crop and the finder's view that suit these subjects.
 
     The papers' presets, and one given as a `Preset`, stay as they are. So does any for people.
+    `changed` names the fields that the user sets.
     """
     recipe = models.preset(preset)
     named = isinstance(preset, str) and preset.lower() in _TAILORED
@@ -31,7 +37,11 @@ def tailored(preset: str | models.Preset, poses: PoseSet) -> models.Preset:
     rows = poses.take(slice(None, None, -(-len(poses) // _MOST_MEASURED)))
     require_pictures(rows)
     frames = np.array([max(image_size(path)) for path in rows.paths])
-    share = float(np.median(rows.boxes[:, 2:].max(axis=1) / frames))
+    sides = rows.boxes[:, 2:].max(axis=1)
+    # A larger crop would only magnify, at twice the cost. Another trunk has other strides.
+    if CROP_MARGIN * np.median(sides) <= _SMALL_CROP < recipe.crop_size and "trunk" not in changed:
+        recipe = replace(recipe, crop_size=_SMALL_CROP, coarse_until=0.0)
+    share = float(np.median(sides / frames))
     fills = share > _FILLS_THE_FRAME
     # A few frames can show small animals facing one way by chance.
     upright = _alignment(rows) > _ALIGNED and (fills or len(set(rows.paths)) >= _ENOUGH_TO_TELL)

@@ -39,6 +39,13 @@ def test_smaller_subjects_get_a_larger_view(beetles):
     assert sizes[0] < sizes[1] < sizes[2] == 672
 
 
+def test_a_crop_is_no_larger_than_small_subjects_need(beetles):
+    poses = data.load(beetles)
+    assert [tailored(name, poses).crop_size for name in ("base", "fast")] == [168, 140]
+    assert tailored("base", replace(poses, boxes=4 * poses.boxes)).crop_size == 224
+    assert tailored("base", poses, ["trunk"]).crop_size == 224
+
+
 def test_changed_boxes_or_images_change_the_fingerprint_and_a_move_does_not(beetles, tmp_path):
     poses, moved = data.load(beetles), data.load(shutil.copytree(beetles, tmp_path / "moved"))
     known = checkpoint.fingerprint(poses)
