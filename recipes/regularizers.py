@@ -67,7 +67,8 @@ class StochasticDepth(keras.layers.Layer):
     def call(self, tokens: list[Tensor]) -> Tensor:
         before, after = (ops.cast(x, "float32") for x in tokens)
         kept = keras.random.uniform((before.shape[0], 1, 1), seed=self.seeds) >= self.skipped
-        return ops.cast(before + (after - before) * kept / (1 - self.skipped), tokens[1].dtype)
+        change = ops.where(kept, (after - before) / (1 - self.skipped), 0.0)
+        return ops.cast(before + change, tokens[1].dtype)
 
     def compute_output_spec(self, tokens: list[Tensor]) -> keras.KerasTensor:
         return keras.KerasTensor(tokens[1].shape, tokens[1].dtype)
