@@ -62,8 +62,8 @@ def test_the_two_runtimes_agree(on_keras, views):
     quick = PoseEstimator.load("fast", **views)
     assert quick.runtime.name == "litert"
     expected = PoseEstimator(on_keras.runtime, **views).detect(PAIR)
-    poses, seen = quick.predict(PAIR, expected.boxes), expected.scores > 0.5
-    assert seen.sum() >= 8
+    poses, seen = quick.predict(PAIR, expected.boxes), expected.scores > 0.4
+    assert seen.sum() >= 12
     np.testing.assert_allclose(poses.keypoints[seen], expected.keypoints[seen], atol=1.5)
 
 
@@ -90,7 +90,7 @@ def test_inspect_draws_a_models_crf(partcrf, tmp_path):
         assert len(np.unique(picture[np.ptp(picture, axis=-1) > 30], axis=0)) > 20
 
 
-@pytest.mark.parametrize("name, least", [("base", 0), ("fast", 0)])
+@pytest.mark.parametrize("name, least", [("base", 90), ("fast", 87.5)])
 def test_accuracy_on_a_sample_of_lsp(real_data, name, least):
     labels = data.load(real_data / "lsp", "test")[:100]
     poses = PoseEstimator.load(name).predict(labels.paths, labels.boxes)
@@ -101,4 +101,4 @@ def test_accuracy_unaided_on_a_sample_of_coco(real_data):
     labels = data.load(real_data / "coco_people", "test")
     labels = labels[np.isin(labels.paths, np.unique(labels.paths)[:40])]
     found = evaluation.detect_all(PoseEstimator.load("base"), labels, threshold=0.2)
-    assert evaluation.evaluate_detections(labels, found).mean > 0
+    assert evaluation.evaluate_detections(labels, found).mean > 34
