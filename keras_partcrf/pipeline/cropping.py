@@ -72,9 +72,13 @@ def upright_crop(picture: Tensor, window: Tensor, size: int) -> Tensor:
 
 
 def _halved(pixels: Tensor) -> Tensor:
-    rows = tf.cast(pixels[::2], tf.int16) + tf.cast(pixels[1::2], tf.int16)
-    pairs = tf.reshape(rows, (tf.shape(rows)[0], tf.shape(rows)[1] // 2, 6))
-    return tf.cast(tf.bitwise.right_shift(pairs[..., :3] + pairs[..., 3:] + 2, 2), tf.uint8)
+    # Splitting a matrix copies runs of bytes, where a strided slice would index each one.
+    height, width = tf.unstack(tf.shape(pixels)[:2] // 2)
+    upper, lower = tf.split(tf.reshape(pixels, (height, 12 * width)), 2, axis=1)
+    rows = tf.cast(upper, tf.int16) + tf.cast(lower, tf.int16)
+    left, right = tf.split(tf.reshape(rows, (height * width, 6)), 2, axis=1)
+    means = tf.cast(tf.bitwise.right_shift(left + right + 2, 2), tf.uint8)
+    return tf.reshape(means, (height, width, 3))
 
 
 def read_crop(size: int, path: Tensor, matrix: Tensor, colours: Tensor, bottom: Tensor) -> Tensor:
